@@ -1,0 +1,261 @@
+//! Checks words against the grammar and records what each one is.
+
+use crate::module::Record;
+use crate::words::{in_host_order, not_spirv};
+use crate::{HEADER_WORDS, Header, IdMap, MAGIC, Module, NumberType, ParseError, ParseErrorKind as Fault};
+use spirel_grammar::{Category, ExtSet, Op, Operand, OperandKind as Kind, Quantifier, Version};
+use std::borrow::Cow;
+
+/// How strictly to parse.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ParseOptions {
+    /// Keeps an instruction with an unknown opcode or extended instruction number. It has no result,
+    /// and all its words are of kind `LiteralInteger`.
+    pub allow_unknown: bool,
+}
+
+impl<'a> Module<'a> {
+    /// Parses a module's words, in either byte order.
+    pub fn parse(words: impl Into<Cow<'a, [u32]>>) -> Result<Module<'a>, ParseError> {
+        Module::parse_with(words.into(), ParseOptions::default())
+    }
+
+    /// Parses a module's words with options.
+    pub fn parse_with(words: Cow<'a, [u32]>, options: ParseOptions) -> Result<Module<'a>, ParseError> {
+        let words = in_host_order(words);
+        let header = parse_header(&words)?;
+        let mut parser = Parser {
+            words: &words,
+            kinds: vec![Kind::Continuation; words.len()],
+            records: Vec::with_capacity(words.len() / 3),
+            defs: IdMap::new(header.bound, words.len()),
+            sets: IdMap::new(header.bound.min(256), 0),
+            at: HEADER_WORDS,
+            end: HEADER_WORDS,
+            current: Record { offset: 0, ty: 0, id: 0, op: Op::Nop, len: 0 },
+        };
+        while parser.at < words.len() {
+            match parser.instruction() {
+                Ok(()) => {}
+                Err(Fault::UnknownOpcode(_) | Fault::UnknownExtInst { .. }) if options.allow_unknown => {
+                    parser.keep_raw()
+                }
+                Err(kind) => {
+                    return Err(ParseError { kind, at: Some((parser.current.offset as usize, parser.current.op)) });
+                }
+            }
+            parser.records.push(parser.current);
+        }
+        let Parser { kinds, records, defs, sets, .. } = parser;
+        Ok(Module { header, words, kinds, records, defs, sets })
+    }
+}
+
+fn parse_header(words: &[u32]) -> Result<Header, Fault> {
+    match *words {
+        _ if words.len() > 1 << 30 => Err(Fault::TooLarge),
+        [MAGIC, word, generator, bound, schema, ..] => {
+            let version = Version::from_word(word);
+            let known = version.word() == word && (Version::new(1, 0)..=Version::LATEST).contains(&version);
+            if known { Ok(Header { version, generator, bound, schema }) } else { Err(Fault::UnknownVersion(word)) }
+        }
+        [MAGIC, ..] => Err(Fault::ShortHeader),
+        _ => Err(not_spirv(crate::to_bytes(words))),
+    }
+}
+
+struct Parser<'w> {
+    words: &'w [u32],
+    kinds: Vec<Kind>,
+    records: Vec<Record>,
+    defs: IdMap<u32>,
+    sets: IdMap<Option<ExtSet>>,
+    /// The next word, and the end of the current instruction.
+    at: usize,
+    end: usize,
+    current: Record,
+}
+
+impl Parser<'_> {
+    #[inline]
+    fn instruction(&mut self) -> Result<(), Fault> {
+        let first = self.words[self.at];
+        let (op, len) = (Op(first as u16), (first >> 16) as u16);
+        self.current = Record { offset: self.at as u32, ty: 0, id: 0, op, len };
+        self.end = self.at + len as usize;
+        if len == 0 {
+            return Err(Fault::ZeroLength);
+        }
+        if self.end > self.words.len() {
+            return Err(Fault::Truncated { claimed: len as usize, left: self.words.len() - self.at });
+        }
+        self.at += 1;
+        let Some(entry) = op.entry() else { return Err(Fault::UnknownOpcode(op.0)) };
+        self.operands(entry.operands())?;
+        if self.at < self.end { Err(Fault::ExtraWords(self.end - self.at)) } else { Ok(()) }
+    }
+
+    fn keep_raw(&mut self) {
+        self.kinds[self.current.offset as usize + 1..self.end].fill(Kind::LiteralInteger);
+        if self.current.id != 0 {
+            *self.defs.get_mut(self.current.id) = 0;
+        }
+        (self.current.ty, self.current.id, self.at) = (0, 0, self.end);
+    }
+
+    #[inline(always)]
+    fn operands(&mut self, operands: &[Operand]) -> Result<(), Fault> {
+        for operand in operands {
+            if self.at == self.end && operand.quantifier != Quantifier::One {
+                continue;
+            }
+            loop {
+                match operand.kind {
+                    Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => drop(self.id(operand.kind)?),
+                    Kind::IdResultType => self.current.ty = self.id(operand.kind)?,
+                    Kind::IdResult => self.result()?,
+                    Kind::LiteralInteger => drop(self.word(operand.kind)?),
+                    // These two choose the operands that follow.
+                    Kind::LiteralExtInstInteger => return self.ext_inst(),
+                    Kind::LiteralSpecConstantOpInteger => return self.spec_op(),
+                    kind => self.rare_operand(kind)?,
+                }
+                if operand.quantifier != Quantifier::Repeated || self.at == self.end {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn nested_operands(&mut self, operands: &[Operand]) -> Result<(), Fault> {
+        self.operands(operands)
+    }
+
+    #[inline(always)]
+    fn word(&mut self, kind: Kind) -> Result<u32, Fault> {
+        if self.at >= self.end {
+            return Err(Fault::MissingOperand(kind));
+        }
+        self.kinds[self.at] = kind;
+        self.at += 1;
+        Ok(self.words[self.at - 1])
+    }
+
+    #[inline(always)]
+    fn id(&mut self, kind: Kind) -> Result<u32, Fault> {
+        match self.word(kind)? {
+            0 => Err(Fault::ZeroId),
+            id => Ok(id),
+        }
+    }
+
+    #[inline(always)]
+    fn result(&mut self) -> Result<(), Fault> {
+        let id = self.id(Kind::IdResult)?;
+        self.current.id = id;
+        match std::mem::replace(self.defs.get_mut(id), self.records.len() as u32 + 1) {
+            0 => Ok(()),
+            _ => Err(Fault::Redefined(id)),
+        }
+    }
+
+    fn rare_operand(&mut self, kind: Kind) -> Result<(), Fault> {
+        match kind {
+            Kind::LiteralString => self.string(),
+            Kind::LiteralContextDependentNumber => {
+                self.number(self.number_type(self.current.ty).ok_or(Fault::NotANumberType(self.current.ty))?)
+            }
+            Kind::PairLiteralIntegerIdRef => {
+                let selector = self.words[self.current.offset as usize + 1];
+                match self.record(selector).and_then(|value| self.number_type(value.ty)) {
+                    Some(ty @ NumberType::Int { .. }) => self.number(ty)?,
+                    _ => return Err(Fault::BadSelector(selector)),
+                }
+                self.id(Kind::IdRef).map(drop)
+            }
+            Kind::PairIdRefLiteralInteger => {
+                self.id(Kind::IdRef).and_then(|_| self.word(Kind::LiteralInteger)).map(drop)
+            }
+            Kind::PairIdRefIdRef => self.id(Kind::IdRef).and_then(|_| self.id(Kind::IdRef)).map(drop),
+            _ => {
+                let mut value = self.word(kind)?;
+                match kind.category() {
+                    Category::ValueEnum => self.enumerant(kind, value)?,
+                    Category::BitEnum => {
+                        while value != 0 {
+                            self.enumerant(kind, 1 << value.trailing_zeros())?;
+                            value &= value - 1;
+                        }
+                    }
+                    _ => {}
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn enumerant(&mut self, kind: Kind, value: u32) -> Result<(), Fault> {
+        match kind.enumerants().get(value).map(|entry| entry.operands()) {
+            Some([]) => Ok(()),
+            Some(parameters) => self.nested_operands(parameters),
+            None => Err(Fault::UnknownEnumerant { kind, value }),
+        }
+    }
+
+    fn string(&mut self) -> Result<(), Fault> {
+        let words = &self.words[self.at..self.end];
+        self.word(Kind::LiteralString)?;
+        let text = crate::string_bytes(words);
+        if text.len() == 4 * words.len() {
+            return Err(Fault::UnterminatedString);
+        }
+        self.at += text.len() / 4;
+        if self.current.op == Op::ExtInstImport {
+            let set =
+                ExtSet::from_import(text).ok_or_else(|| Fault::UnknownSet(String::from_utf8_lossy(text).into()))?;
+            *self.sets.get_mut(self.current.id) = Some(set);
+        }
+        Ok(())
+    }
+
+    fn number(&mut self, ty: NumberType) -> Result<(), Fault> {
+        self.word(Kind::LiteralContextDependentNumber)?;
+        self.at += (ty.width().div_ceil(32) as usize).saturating_sub(1);
+        if self.at > self.end { Err(Fault::MissingOperand(Kind::LiteralContextDependentNumber)) } else { Ok(()) }
+    }
+
+    fn record(&self, id: u32) -> Option<&Record> {
+        self.records.get((self.defs.get(id) as usize).checked_sub(1)?)
+    }
+
+    fn number_type(&self, id: u32) -> Option<NumberType> {
+        let ty = self.record(id)?;
+        NumberType::declared_by(ty.op, &self.words[ty.offset as usize..][2..ty.len as usize])
+    }
+
+    fn ext_inst(&mut self) -> Result<(), Fault> {
+        let import = self.words[self.at - 1];
+        let number = self.word(Kind::LiteralExtInstInteger)?;
+        let set = self.sets.get(import).ok_or(Fault::NotASet(import))?;
+        match set.instructions().get(number) {
+            Some(entry) => self.nested_operands(entry.operands())?,
+            None if set.is_non_semantic() => {}
+            None => return Err(Fault::UnknownExtInst { set, number }),
+        }
+        // A later version of a non-semantic set may add operands, which are always ids.
+        while self.at < self.end && set.is_non_semantic() {
+            self.id(Kind::IdRef)?;
+        }
+        Ok(())
+    }
+
+    fn spec_op(&mut self) -> Result<(), Fault> {
+        let opcode = self.word(Kind::LiteralSpecConstantOpInteger)?;
+        match u16::try_from(opcode).map(Op) {
+            Ok(op) if op.is_spec_op() => self.nested_operands(op.entry().map_or(&[], |entry| &entry.operands()[2..])),
+            _ => Err(Fault::BadSpecOp(opcode)),
+        }
+    }
+}

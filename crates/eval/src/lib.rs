@@ -1,0 +1,1 @@
+//! What SPIR-V operations compute.

@@ -1,0 +1,1 @@
+//! The mutable SPIR-V module that spirel's passes work on.

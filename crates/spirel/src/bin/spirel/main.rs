@@ -1,0 +1,61 @@
+//! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
+
+mod files;
+mod opt;
+
+use anyhow::Result;
+use clap::{ArgMatches, Command};
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+struct Subcommand {
+    name: &'static str,
+    command: fn() -> Command,
+    /// Takes the arguments from the subcommand's name on.
+    run: fn(Vec<OsString>) -> Result<ExitCode>,
+}
+
+macro_rules! subcommands {
+    ($($name:literal => $module:ident,)*) => {
+        &[$(Subcommand { name: $name, command: $module::command, run: $module::run }),*]
+    };
+}
+
+const SUBCOMMANDS: &[Subcommand] = subcommands! {
+    "opt" => opt,
+};
+
+/// Parses a subcommand's arguments. `main` prints the error, which may also be the help or the version.
+fn matches(command: Command, args: Vec<OsString>) -> Result<ArgMatches> {
+    let name = format!("spirel {}", command.get_name());
+    Ok(command.bin_name(name).version(env!("CARGO_PKG_VERSION")).args_override_self(true).try_get_matches_from(args)?)
+}
+
+fn whole_command() -> Command {
+    Command::new("spirel")
+        .about("A SPIR-V toolchain")
+        .version(env!("CARGO_PKG_VERSION"))
+        .arg_required_else_help(true)
+        .subcommand_required(true)
+        .subcommands(SUBCOMMANDS.iter().map(|subcommand| (subcommand.command)()))
+}
+
+fn run() -> Result<ExitCode> {
+    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    // Start-up is most of a small job, so only the chosen subcommand's arguments are ever described.
+    match SUBCOMMANDS.iter().find(|subcommand| args.first().is_some_and(|name| name == subcommand.name)) {
+        Some(subcommand) => (subcommand.run)(args),
+        None => Ok(whole_command().try_get_matches().map(|_| ExitCode::FAILURE)?),
+    }
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| match error.downcast_ref::<clap::Error>() {
+        Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
+        Some(_) => ExitCode::FAILURE,
+        None => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    })
+}

@@ -1,0 +1,5 @@
+//! A SPIR-V toolchain.
+
+pub use spirel_binary as binary;
+pub use spirel_grammar as grammar;
+pub use spirel_ir as ir;

@@ -151,6 +151,12 @@ pub struct Operand<'m> {
 }
 
 impl<'m> Inst<'m> {
+    /// The module that holds it.
+    #[inline]
+    pub fn module(self) -> &'m Module<'m> {
+        self.module
+    }
+
     /// The position among the module's instructions.
     #[inline]
     pub fn index(self) -> usize {
@@ -167,6 +173,12 @@ impl<'m> Inst<'m> {
     #[inline]
     pub fn op(self) -> Op {
         self.record.op
+    }
+
+    /// Whether the grammar does not describe it. See [`crate::ParseOptions::allow_unknown`].
+    #[inline]
+    pub fn is_unknown(self) -> bool {
+        self.module.kinds[self.offset()] != OperandKind::Continuation
     }
 
     /// The result type, or 0.

@@ -9,8 +9,8 @@ use std::borrow::Cow;
 /// How strictly to parse.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ParseOptions {
-    /// Keeps an instruction with an unknown opcode or extended instruction number. It has no result,
-    /// and all its words are of kind `LiteralInteger`.
+    /// Keeps an instruction with an unknown opcode, enumerant or extended instruction number. It has
+    /// no result, and all its words are of kind `LiteralInteger`.
     pub allow_unknown: bool,
 }
 
@@ -37,7 +37,9 @@ impl<'a> Module<'a> {
         while parser.at < words.len() {
             match parser.instruction() {
                 Ok(()) => {}
-                Err(Fault::UnknownOpcode(_) | Fault::UnknownExtInst { .. }) if options.allow_unknown => {
+                Err(Fault::UnknownOpcode(_) | Fault::UnknownExtInst { .. } | Fault::UnknownEnumerant { .. })
+                    if options.allow_unknown =>
+                {
                     parser.keep_raw()
                 }
                 Err(kind) => {
@@ -96,7 +98,7 @@ impl Parser<'_> {
     }
 
     fn keep_raw(&mut self) {
-        self.kinds[self.current.offset as usize + 1..self.end].fill(Kind::LiteralInteger);
+        self.kinds[self.current.offset as usize..self.end].fill(Kind::LiteralInteger);
         if self.current.id != 0 {
             *self.defs.get_mut(self.current.id) = 0;
         }

@@ -181,6 +181,11 @@ impl ExtSet {
         known.or(name.starts_with(b"NonSemantic.").then_some(ExtSet::OtherNonSemantic))
     }
 
+    /// The [`ExtSet::name`] of every set that has a grammar.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        SETS.iter().map(|row| row.0.name())
+    }
+
     /// The import name, without the version number where the set has several.
     pub fn name(self) -> &'static str {
         SETS.get(self as usize).map_or("NonSemantic.", |row| row.1.text().trim_end_matches('*'))

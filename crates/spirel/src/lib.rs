@@ -3,3 +3,4 @@
 pub use spirel_binary as binary;
 pub use spirel_grammar as grammar;
 pub use spirel_ir as ir;
+pub use spirel_text as text;

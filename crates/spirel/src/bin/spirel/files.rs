@@ -1,11 +1,12 @@
 //! Reading inputs and writing outputs, the same way for every subcommand. `-` is a standard stream.
 
 use anyhow::{Context, Result};
-use spirel_binary::{Module, words_from_bytes};
+use spirel_binary::{Module, ParseOptions, to_bytes, words_from_bytes};
 use spirel_grammar::TargetEnv;
-use std::fs;
+use spirel_text::{AssembleOptions, declared_version, decode_hex_stream};
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::{fmt, fs};
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -26,6 +27,23 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A finished report, heading and colours included. `main` prints it as it is.
+#[derive(Debug)]
+pub struct Rendered(pub String);
+
+impl fmt::Display for Rendered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Rendered {}
+
+/// Assembles the text of the input called `name`.
+pub fn assemble(name: &str, text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>> {
+    Ok(spirel_text::assemble(text, options).map_err(|error| Rendered(error.render(name, text, true)))?)
+}
+
 /// The contents of a module's file.
 pub struct Input {
     pub name: String,
@@ -33,34 +51,63 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn read(path: &Path, _env: Option<TargetEnv>) -> Result<Input> {
-        Ok(Input { name: display_name(path), bytes: read(path)? })
+    /// Reads a binary, a hex stream or a `.spvasm` file. The last keeps its numeric ids, and has the
+    /// version of its `; Version:` comment, or else that of `env`.
+    pub fn read(path: &Path, env: Option<TargetEnv>) -> Result<Input> {
+        let (name, mut bytes) = (display_name(path), read(path)?);
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spvasm")) {
+            let target_env = declared_version(&bytes).map(TargetEnv::universal).or(env);
+            let words = assemble(&name, &bytes, &AssembleOptions { target_env, preserve_numeric_ids: true })?;
+            bytes = to_bytes(&words).to_vec();
+        } else if let Some(decoded) = decode_hex_stream(&bytes) {
+            bytes = decoded.with_context(|| name.clone())?;
+        }
+        Ok(Input { name, bytes })
     }
 
     pub fn parse(&self) -> Result<Module<'_>> {
-        words_from_bytes(&self.bytes).and_then(Module::parse).with_context(|| self.name.clone())
+        self.parse_with(ParseOptions::default())
     }
+
+    pub fn parse_with(&self, options: ParseOptions) -> Result<Module<'_>> {
+        let module = words_from_bytes(&self.bytes).and_then(|words| Module::parse_with(words, options));
+        module.with_context(|| self.name.clone())
+    }
+}
+
+/// Whether text written to `path` reaches a terminal whose user wants colour.
+pub fn shows_color(path: &Path) -> bool {
+    is_standard_stream(path) && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
 }
 
 /// Writes all of `bytes` or leaves the file as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    if is_standard_stream(path) {
-        let mut out = io::stdout().lock();
-        return out.write_all(bytes).and_then(|()| out.flush()).context("cannot write to standard output");
-    }
-    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    write_with(path, |sink| sink.write_all(bytes))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// The same for what `fill` writes, which is not buffered.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    if !is_standard_stream(path) {
+        return replace(path, fill).with_context(|| format!("cannot write {}", path.display()));
+    }
+    let mut out = io::stdout().lock();
+    match fill(&mut out).and_then(|()| out.flush()) {
+        // The reader has seen enough, as `head` does.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     // A device or a pipe cannot be renamed over.
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
+        return fill(&mut fs::File::create(path)?);
     }
     let target = if existing.is_some() { fs::canonicalize(path)? } else { path.into() };
     let folder = target.parent().unwrap_or(Path::new("."));
     let mut draft = tempfile::Builder::new().prefix(".spirel").make_in(folder, |path| fs::File::create_new(path))?;
-    draft.write_all(bytes)?;
+    fill(draft.as_file_mut())?;
     if let Some(metadata) = existing {
         draft.as_file().set_permissions(metadata.permissions())?;
     }

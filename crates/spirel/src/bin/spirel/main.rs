@@ -1,5 +1,7 @@
 //! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
 
+mod assemble;
+mod dis;
 mod files;
 mod opt;
 
@@ -23,6 +25,8 @@ macro_rules! subcommands {
 
 const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "opt" => opt,
+    "as" => assemble,
+    "dis" => dis,
 };
 
 /// Parses a subcommand's arguments. `main` prints the error, which may also be the help or the version.
@@ -54,7 +58,10 @@ fn main() -> ExitCode {
         Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
         Some(_) => ExitCode::FAILURE,
         None => {
-            eprintln!("error: {error:#}");
+            match error.downcast_ref::<files::Rendered>() {
+                Some(report) => anstream::eprintln!("{report}"),
+                None => eprintln!("error: {error:#}"),
+            }
             ExitCode::FAILURE
         }
     })

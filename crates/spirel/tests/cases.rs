@@ -1,0 +1,133 @@
+//! Runs every file under `tests/cases/<topic>/` through the real command, and compares the outcome
+//! with the `<file>.snap` beside it.
+//!
+//! A case starts with one or more lines like these (`//` and `#` also start the comment):
+//!
+//! ```text
+//! ; RUN: spirel opt -O %s -o -
+//! ; RUN: spirel link %s library.spvasm -o - | spirel val -
+//! ```
+//!
+//! Commands run in the case's folder. `%s` is the case, and `%t` is an empty folder that its commands
+//! share. `|` feeds one command's output to the next. A file with no `RUN:` line is an input for the
+//! cases that name it. The snapshot holds each command's output, errors and exit status, and then
+//! the files left in `%t`. Binary modules appear disassembled.
+//!
+//! `BLESS=1 cargo test --test cases` writes the snapshots, and `CASE=text` picks cases by path.
+
+use spirel::binary::{Module, words_from_bytes};
+use spirel::text::{DisassembleOptions, disassemble};
+use std::fmt::Write as _;
+use std::io::{Seek, Write as _};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{env, fs};
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let (mut files, mut folders) = (Vec::new(), vec![folder.to_path_buf()]);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() { folders.push(path) } else { files.push(path) }
+        }
+    }
+    files.sort();
+    files
+}
+
+fn commands(case: &Path) -> Vec<String> {
+    let text = String::from_utf8_lossy(&fs::read(case).unwrap()).into_owned();
+    let lines = text.lines().map(|line| line.trim_start_matches(['\u{feff}', ';', '/', '#', ' ']));
+    lines.map_while(|line| Some(line.strip_prefix("RUN:")?.trim().to_string())).collect()
+}
+
+fn shown(bytes: &[u8]) -> String {
+    let listing = words_from_bytes(bytes).and_then(Module::parse).map(|module| {
+        let header = module.header();
+        let mut text = format!("(binary: version {}, bound {})\n", header.version, header.bound).into_bytes();
+        text.extend(disassemble(&module, &DisassembleOptions { header: false, ..Default::default() }));
+        text
+    });
+    let text = String::from_utf8_lossy(listing.as_deref().unwrap_or(bytes)).replace('\x1b', "\\e");
+    if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" }
+}
+
+fn spirel(folder: &Path, words: &[String], input: &[u8]) -> Output {
+    assert_eq!(words[0], "spirel", "a case in {} runs another program", folder.display());
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input).and_then(|()| stdin.rewind()).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spirel"));
+    command.args(&words[1..]).current_dir(folder).env_remove("CLICOLOR_FORCE").stdin(stdin).output().unwrap()
+}
+
+fn transcript(case: &Path) -> String {
+    let scratch = tempfile::tempdir().unwrap();
+    let (name, scratch_name) = (case.file_name().unwrap().to_str().unwrap(), scratch.path().to_str().unwrap());
+    let mut log = String::new();
+    for command in commands(case) {
+        writeln!(log, "$ {command}").unwrap();
+        let words = shlex::split(&command).unwrap();
+        let words: Vec<String> =
+            words.iter().map(|word| word.replace("%s", name).replace("%t", scratch_name)).collect();
+        let (mut piped, mut errors, mut status) = (Vec::new(), Vec::new(), 0);
+        for stage in words.split(|word| word == "|") {
+            let output = spirel(case.parent().unwrap(), stage, &piped);
+            let code = output.status.code().filter(|&code| code != 101);
+            status = code.unwrap_or_else(|| panic!("{} crashed:\n{}", case.display(), shown(&output.stderr)));
+            errors.extend(output.stderr);
+            piped = output.stdout;
+            if status != 0 {
+                break;
+            }
+        }
+        log += &shown(&piped);
+        if !errors.is_empty() {
+            write!(log, "--- stderr\n{}", shown(&errors)).unwrap();
+        }
+        writeln!(log, "--- exit {status}").unwrap();
+    }
+    for file in files_under(scratch.path()) {
+        write!(log, "--- file {}\n{}", file.display(), shown(&fs::read(&file).unwrap())).unwrap();
+    }
+    log.replace(scratch_name, "%t")
+}
+
+fn snapshot_of(case: &Path) -> PathBuf {
+    case.with_added_extension("snap")
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")
+}
+
+#[test]
+fn cases_match_their_snapshots() {
+    let filter = env::var("CASE").unwrap_or_default();
+    let mut cases = files_under(&root());
+    cases.retain(|path| path.to_string_lossy().contains(&filter) && !commands(path).is_empty());
+    assert!(!cases.is_empty(), "no case matches `{filter}`");
+    let mut failures = String::new();
+    for case in &cases {
+        let (expected, actual) = (fs::read_to_string(snapshot_of(case)).unwrap_or_default(), transcript(case));
+        if expected != actual && env::var_os("BLESS").is_some() {
+            fs::write(snapshot_of(case), actual).unwrap();
+        } else if expected != actual {
+            let diff = similar::TextDiff::from_lines(&expected, &actual);
+            writeln!(failures, "{}\n{}", case.display(), diff.unified_diff()).unwrap();
+        }
+    }
+    assert!(failures.is_empty(), "{failures}If this is right, run again with BLESS=1.");
+}
+
+/// A mistyped `RUN:` line must not turn a case off.
+#[test]
+fn every_file_is_used() {
+    let files = files_under(&root());
+    let all_commands: String = files.iter().flat_map(|path| commands(path)).collect();
+    for path in files.iter().filter(|path| commands(path).is_empty()) {
+        let is_used = match path.extension().is_some_and(|extension| extension == "snap") {
+            true => path.with_extension("").exists() && !commands(&path.with_extension("")).is_empty(),
+            false => all_commands.contains(path.file_name().unwrap().to_str().unwrap()),
+        };
+        assert!(is_used, "{} is no case, no case's input and no case's snapshot", path.display());
+    }
+}

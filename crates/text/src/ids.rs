@@ -1,0 +1,89 @@
+//! Gives each `%name` of a listing its number.
+
+use crate::lex::{Lexer, is_name_byte};
+use crate::number::parse_u32;
+use rustc_hash::FxHashMap;
+
+pub(crate) struct Ids<'t> {
+    /// Most names are small decimal numbers, which need no hashing.
+    by_number: Vec<u32>,
+    dense_limit: usize,
+    by_name: FxHashMap<&'t [u8], u32>,
+    /// Where numeric ids are kept: those of the text that `next` has not passed, largest first.
+    reserved: Option<Vec<u32>>,
+    next: u32,
+    largest: u32,
+}
+
+/// The value of a name that is a number in plain decimal.
+#[inline]
+pub(crate) fn decimal(name: &[u8]) -> Option<u32> {
+    if !matches!(name, [b'1'..=b'9', ..]) {
+        return None;
+    }
+    let digit = |byte: u8| byte.is_ascii_digit().then(|| u32::from(byte - b'0'));
+    name.iter().try_fold(0u32, |value, &byte| value.checked_mul(10)?.checked_add(digit(byte)?))
+}
+
+/// No module can hold 0 or the largest word as an id, so those are names like any other.
+fn kept_number(name: &[u8]) -> Option<u32> {
+    parse_u32(name).filter(|&id| id != 0 && id != u32::MAX && name[0].is_ascii_digit())
+}
+
+impl<'t> Ids<'t> {
+    pub fn new(text: &'t [u8], preserve_numbers: bool) -> Self {
+        let reserved = preserve_numbers.then(|| {
+            let (mut lexer, mut numbers) = (Lexer::new(text), Vec::new());
+            while !lexer.at_end() {
+                numbers.extend(lexer.take().text.strip_prefix(b"%").and_then(kept_number));
+            }
+            numbers.sort_unstable_by(|a, b| b.cmp(a));
+            numbers.dedup();
+            numbers
+        });
+        let dense_limit = text.len() / 4 + 1024;
+        Ids { by_number: Vec::new(), dense_limit, by_name: FxHashMap::default(), reserved, next: 1, largest: 0 }
+    }
+
+    pub fn bound(&self) -> u32 {
+        self.next.max(self.largest + 1)
+    }
+
+    /// The id for a name without its `%`, or `None` if that is no name.
+    #[inline]
+    pub fn get(&mut self, name: &'t [u8]) -> Option<u32> {
+        if self.reserved.is_some() {
+            if let Some(id) = kept_number(name) {
+                self.largest = self.largest.max(id);
+                return Some(id);
+            }
+        } else if let Some(number) = decimal(name).map(|number| number as usize).filter(|&n| n < self.dense_limit) {
+            if number >= self.by_number.len() {
+                self.by_number.resize(number + 1024, 0);
+            }
+            if self.by_number[number] == 0 {
+                self.by_number[number] = self.fresh();
+            }
+            return Some(self.by_number[number]);
+        }
+        self.by_name.get(name).copied().or_else(|| self.add_name(name))
+    }
+
+    fn add_name(&mut self, name: &'t [u8]) -> Option<u32> {
+        if name.is_empty() || !name.iter().all(|&byte| is_name_byte(byte)) {
+            return None;
+        }
+        let id = self.fresh();
+        self.by_name.insert(name, id);
+        Some(id)
+    }
+
+    #[inline]
+    fn fresh(&mut self) -> u32 {
+        while self.reserved.as_mut().is_some_and(|reserved| reserved.pop_if(|id| *id == self.next).is_some()) {
+            self.next += 1;
+        }
+        self.next += 1;
+        self.next - 1
+    }
+}

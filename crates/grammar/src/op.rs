@@ -100,7 +100,9 @@ impl Op {
             | Op::LogicalNotEqual | Op::Select | Op::IEqual | Op::INotEqual | Op::ULessThan | Op::SLessThan
             | Op::UGreaterThan | Op::SGreaterThan | Op::ULessThanEqual | Op::SLessThanEqual | Op::UGreaterThanEqual
             | Op::SGreaterThanEqual | Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain
-            | Op::InBoundsPtrAccessChain | Op::CooperativeMatrixLengthNV | Op::CooperativeMatrixLengthKHR
+            | Op::InBoundsPtrAccessChain | Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR
+            | Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR
+            | Op::CooperativeMatrixLengthNV | Op::CooperativeMatrixLengthKHR
         )
     }
 

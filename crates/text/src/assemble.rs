@@ -3,13 +3,15 @@
 use crate::error::{AssembleError, nearest_name};
 use crate::float::Format;
 use crate::ids::Ids;
-use crate::lex::{Lexer, Word, without_bom};
+use crate::lex::{Key, Lexer, Word, without_bom};
 use crate::number::{self, FLOAT, NumberFault, UINT};
+use crate::scan;
 use rustc_hash::FxHashMap;
 use spirel_binary::{HEADER_WORDS, Header, IdMap, NumberType, push_string};
 use spirel_grammar::{
     Category, Entry, ExtSet, Family, Op, Operand, OperandKind as Kind, Quantifier, TargetEnv, Version,
 };
+use std::borrow::Cow;
 
 /// How to assemble.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,8 +46,10 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
     if let Some(message) = refusal {
         return Err(AssembleError::new(text, 0..0, message.into()));
     }
+    let version = options.target_env.map(|env| env.spirv).or_else(|| declared_version(text)).unwrap_or(Version::LATEST);
     let mut assembler = Assembler {
         text,
+        version,
         lexer: Lexer::new(text),
         ids: Ids::new(text, options.preserve_numeric_ids),
         out: Vec::with_capacity(text.len() / 8 + HEADER_WORDS),
@@ -53,6 +57,8 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
         name: "",
         result: None,
         opcodes: FxHashMap::default(),
+        enumerants: FxHashMap::default(),
+        ext_insts: FxHashMap::default(),
         value_types: IdMap::new(u32::MAX, text.len() / 32),
         types: FxHashMap::default(),
         sets: FxHashMap::default(),
@@ -61,7 +67,6 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
     while !assembler.lexer.at_end() {
         assembler.instruction().map_err(|error| *error)?;
     }
-    let version = options.target_env.map(|env| env.spirv).or_else(|| declared_version(text)).unwrap_or(Version::LATEST);
     let header = Header { version, generator: 0, bound: assembler.ids.bound(), schema: 0 };
     assembler.out[..HEADER_WORDS].copy_from_slice(&header.words());
     Ok(assembler.out)
@@ -79,6 +84,7 @@ enum Flow {
 
 struct Assembler<'t> {
     text: &'t [u8],
+    version: Version,
     lexer: Lexer<'t>,
     ids: Ids<'t>,
     out: Vec<u32>,
@@ -86,8 +92,10 @@ struct Assembler<'t> {
     start: usize,
     name: &'static str,
     result: Option<Word<'t>>,
-    /// The opcodes seen so far; hashing beats searching the grammar.
-    opcodes: FxHashMap<&'t [u8], &'static Entry>,
+    /// The names seen so far; hashing beats searching the grammar.
+    opcodes: FxHashMap<Key<'t>, &'static Entry>,
+    enumerants: FxHashMap<(Kind, Key<'t>), &'static Entry>,
+    ext_insts: FxHashMap<(ExtSet, Key<'t>), Option<&'static Entry>>,
     value_types: IdMap<u32>,
     types: FxHashMap<u32, Option<NumberType>>,
     sets: FxHashMap<u32, ExtSet>,
@@ -101,6 +109,23 @@ fn quoted(word: Word) -> String {
         0 => "the end of the text".into(),
         length => format!("`{shown}{}`", if length < text.len() { "..." } else { "" }),
     }
+}
+
+/// Drops each escaping backslash, or gives `None` if the last has nothing to escape.
+fn unescaped(text: &[u8]) -> Option<Cow<'_, [u8]>> {
+    if !text.contains(&b'\\') {
+        return Some(text.into());
+    }
+    let (mut plain, mut at) = (Vec::with_capacity(text.len()), 0);
+    while at < text.len() {
+        let end = scan::find(text, at, |bytes| scan::equal(bytes, b'\\'));
+        plain.extend_from_slice(&text[at..end]);
+        if end < text.len() {
+            plain.push(*text.get(end + 1)?);
+        }
+        at = end + 2;
+    }
+    Some(plain.into())
 }
 
 impl<'t> Assembler<'t> {
@@ -136,7 +161,7 @@ impl<'t> Assembler<'t> {
             b"OpUnknown" => return self.unknown_instruction(),
             _ => {}
         }
-        let entry = match self.opcodes.get(word.text) {
+        let entry = match self.opcodes.get(&Key(word.text)) {
             Some(entry) => entry,
             None => self.new_opcode(word)?,
         };
@@ -184,7 +209,12 @@ impl<'t> Assembler<'t> {
                 _ => self.expected("an opcode or `%name =`", word),
             });
         };
-        self.opcodes.insert(word.text, entry);
+        // Whether a capability or an extension is declared is for the validator to say.
+        if entry.version > self.version && entry.capabilities().is_empty() && entry.extensions().is_empty() {
+            let (name, needed) = (entry.name(), entry.version);
+            return Err(self.error(word, format!("{name} needs SPIR-V {needed}, but the target is {}", self.version)));
+        }
+        self.opcodes.insert(Key(word.text), entry);
         Ok(entry)
     }
 
@@ -272,7 +302,7 @@ impl<'t> Assembler<'t> {
                 };
                 return self.number(word, ty).and_then(|()| self.second_of_pair(Kind::IdRef));
             }
-            Kind::PairIdRefIdRef => return self.id(word).and_then(|()| self.second_of_pair(Kind::IdRef)),
+            Kind::PairIdRefIdRef => self.id(word)?,
             Kind::PairIdRefLiteralInteger => {
                 return self.id(word).and_then(|()| self.second_of_pair(Kind::LiteralInteger));
             }
@@ -299,12 +329,17 @@ impl<'t> Assembler<'t> {
         Ok(Flow::Guided)
     }
 
-    fn enumerant(&self, kind: Kind, word: Word) -> Fallible<&'static Entry> {
+    fn enumerant(&mut self, kind: Kind, word: Word<'t>) -> Fallible<&'static Entry> {
+        if let Some(entry) = self.enumerants.get(&(kind, Key(word.text))) {
+            return Ok(entry);
+        }
         let family = kind.enumerants();
-        family.find(word.text).ok_or_else(|| self.unknown(kind.name(), word, family.names()))
+        let entry = family.find(word.text).ok_or_else(|| self.unknown(kind.name(), word, family.names()))?;
+        self.enumerants.insert((kind, Key(word.text)), entry);
+        Ok(entry)
     }
 
-    fn mask(&mut self, kind: Kind, word: Word) -> Fallible<Flow> {
+    fn mask(&mut self, kind: Kind, word: Word<'t>) -> Fallible<Flow> {
         let (mut mask, mut start) = (0, word.start);
         for text in word.text.split(|&byte| byte == b'|') {
             if text.is_empty() {
@@ -324,12 +359,12 @@ impl<'t> Assembler<'t> {
         Ok(Flow::Guided)
     }
 
-    fn ext_inst(&mut self, word: Word) -> Fallible<Flow> {
+    fn ext_inst(&mut self, word: Word<'t>) -> Fallible<Flow> {
         let Some(&set) = self.out.last().and_then(|import| self.sets.get(import)) else {
             return Err(self.error(word, "the id before this is not that of an earlier OpExtInstImport".into()));
         };
         let family = set.instructions();
-        if let Some(entry) = family.find(word.text) {
+        if let Some(entry) = *self.ext_insts.entry((set, Key(word.text))).or_insert_with(|| family.find(word.text)) {
             self.out.push(entry.value);
             if self.nested_operands(entry.operands())? == Flow::Free {
                 return Ok(Flow::Free);
@@ -400,20 +435,12 @@ impl<'t> Assembler<'t> {
     }
 
     fn string(&mut self, word: Word) -> Fallible<()> {
-        let inner = match word.text {
-            [b'"', inner @ .., b'"'] => inner,
-            [b'"', ..] => return Err(self.error(word, "this string does not end in `\"`".into())),
+        let text = match word.text {
+            [b'"', inner @ .., b'"'] => unescaped(inner),
+            [b'"', ..] => None,
             _ => return Err(self.expected("a string in double quotes", word)),
         };
-        let mut escaped = false;
-        let mut text = inner.to_vec();
-        text.retain(|&byte| {
-            escaped = byte == b'\\' && !escaped;
-            !escaped
-        });
-        if escaped {
-            return Err(self.error(word, "this string does not end in `\"`".into()));
-        }
+        let text = text.ok_or_else(|| self.error(word, "this string does not end in `\"`".into()))?;
         if self.name == "OpExtInstImport" {
             let Some(set) = ExtSet::from_import(&text) else {
                 return Err(self.unknown("extended instruction set", word, ExtSet::names()));

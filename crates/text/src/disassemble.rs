@@ -71,6 +71,7 @@ pub fn write_header(out: &mut Vec<u8>, Header { version, generator, bound, schem
 
 const PIECE: usize = 32 << 10;
 const LEAST_COMMENT_COLUMN: usize = 50;
+const MOST_INHERITED_COLUMN: usize = 256;
 
 struct Listing<'a, N> {
     options: &'a DisassembleOptions,
@@ -208,8 +209,9 @@ impl<'a, N: IdNames> Listing<'a, N> {
             return;
         }
         let width = visible_width(&self.out[start..]);
-        self.comment_column = self.comment_column.max(width + 2).max(LEAST_COMMENT_COLUMN).next_multiple_of(4);
-        self.out.resize(self.out.len() + self.comment_column - width, b' ');
+        let column = self.comment_column.max(width + 2).max(LEAST_COMMENT_COLUMN).next_multiple_of(4);
+        self.comment_column = column.min(MOST_INHERITED_COLUMN);
+        self.out.resize(self.out.len() + column - width, b' ');
         self.out.extend_from_slice(b"; ");
         self.out.extend(remarks.join(&b", "[..]));
     }

@@ -139,7 +139,8 @@ impl Format {
                 (fits || is_hex).then_some(sign | bits)
             }
             Format::Scale => {
-                let fits = !real.negative && real.mantissa == 1 << 63 && (-127..=127).contains(&real.exponent);
+                let exponents = -127..=127 + i64::from(is_hex);
+                let fits = !real.negative && real.mantissa == 1 << 63 && exponents.contains(&real.exponent);
                 fits.then_some((real.exponent + 127) as u64)
             }
             Format::Fixed => {

@@ -28,7 +28,7 @@ pub fn decode_hex_stream(text: &[u8]) -> Option<Result<Vec<u8>, HexStreamError>>
     let first = &rest[prefix.len()..];
     let by_words =
         starts_with(first, format!("{MAGIC:08x}").as_bytes()) || starts_with(first, format!("{MAGIC:x}").as_bytes());
-    if !by_words && !matches!(first, [b'0', b'3' | b'7', ..]) {
+    if !by_words && !matches!((prefix, first), (_, [b'0', b'3' | b'7', ..]) | ("0x" | "x", [b'3' | b'7', ..])) {
         return None;
     }
     let (unit, digits) = if by_words { ("word", 8) } else { ("byte", 2) };

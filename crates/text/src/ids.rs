@@ -1,6 +1,6 @@
 //! Gives each `%name` of a listing its number.
 
-use crate::lex::{Lexer, is_name_byte};
+use crate::lex::{Key, Lexer, is_name_byte};
 use crate::number::parse_u32;
 use rustc_hash::FxHashMap;
 
@@ -8,7 +8,7 @@ pub(crate) struct Ids<'t> {
     /// Most names are small decimal numbers, which need no hashing.
     by_number: Vec<u32>,
     dense_limit: usize,
-    by_name: FxHashMap<&'t [u8], u32>,
+    by_name: FxHashMap<Key<'t>, u32>,
     /// Where numeric ids are kept: those of the text that `next` has not passed, largest first.
     reserved: Option<Vec<u32>>,
     next: u32,
@@ -66,7 +66,7 @@ impl<'t> Ids<'t> {
             }
             return Some(self.by_number[number]);
         }
-        self.by_name.get(name).copied().or_else(|| self.add_name(name))
+        self.by_name.get(&Key(name)).copied().or_else(|| self.add_name(name))
     }
 
     fn add_name(&mut self, name: &'t [u8]) -> Option<u32> {
@@ -74,7 +74,7 @@ impl<'t> Ids<'t> {
             return None;
         }
         let id = self.fresh();
-        self.by_name.insert(name, id);
+        self.by_name.insert(Key(name), id);
         Some(id)
     }
 

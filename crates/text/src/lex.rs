@@ -1,5 +1,8 @@
 //! Splits assembly into words. Line ends mean nothing, except that they end comments.
 
+use crate::scan::{below, equal, find, other_than};
+use std::hash::{Hash, Hasher};
+
 /// A run of text without unquoted white space. It is empty at the end of the input.
 #[derive(Clone, Copy)]
 pub(crate) struct Word<'t> {
@@ -59,7 +62,7 @@ impl<'t> Lexer<'t> {
     pub fn at_boundary(&self) -> bool {
         match self.next.text {
             [] | [b'O', b'p', b'A'..=b'Z', ..] => true,
-            [b'%', ..] => self.text.get(self.at) == Some(&b'=') && self.word_end(self.at) == self.at + 1,
+            [b'%', ..] => matches!(self.text[self.at..], [b'='] | [b'=', ..=b' ' | b';', ..]),
             _ => false,
         }
     }
@@ -76,35 +79,27 @@ impl<'t> Lexer<'t> {
         word
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_space(&self, mut at: usize) -> usize {
         loop {
-            // Indentation is a third of a listing, so spaces go eight at a time.
-            while let Some(chunk) = self.text[at..].first_chunk() {
-                let spaces = (u64::from_le_bytes(*chunk) ^ 0x2020_2020_2020_2020).trailing_zeros() / 8;
-                at += spaces as usize;
-                if spaces < 8 {
-                    break;
-                }
-            }
+            at = find(self.text, at + usize::from(self.text.get(at) == Some(&b'\n')), |bytes| other_than(bytes, b' '));
             match self.text.get(at) {
-                Some(b' ' | b'\t' | b'\r' | b'\n') => at += 1,
-                Some(b';') => at += self.text[at..].iter().take_while(|&&byte| byte != b'\n' && byte != 0).count(),
+                Some(b'\t' | b'\r' | b'\n') => at += 1,
+                Some(b';') => at = find(self.text, at, |bytes| equal(bytes, b'\n') | equal(bytes, 0)),
                 _ => return at,
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn word_end(&self, start: usize) -> usize {
-        let mut at = start;
+        let mut at = start + usize::from(self.text.get(start) == Some(&b'%'));
         loop {
-            // Every byte with a meaning here is below `-`, but for `;` and `\`.
-            let is_plain = |byte: u8| byte == b'%' || (byte > b',' && byte != b';' && byte != b'\\');
-            at += self.text[at..].iter().take_while(|&&byte| is_plain(byte)).count();
+            // Every byte with a meaning here is below `-`, but for `;`.
+            at = find(self.text, at, |bytes| below(bytes, b'-') | equal(bytes, b';'));
             match self.text.get(at) {
-                Some(b'(' | b')' | b',') => return at.max(start + 1),
                 None | Some(b' ' | b'\t' | b'\r' | b'\n' | b';' | 0) => return at,
+                Some(b'(' | b')' | b',') => return at.max(start + 1),
                 Some(b'"') => at = self.quote_end(at + 1),
                 Some(_) => at += 1,
             }
@@ -113,12 +108,41 @@ impl<'t> Lexer<'t> {
 
     fn quote_end(&self, mut at: usize) -> usize {
         loop {
-            match self.text.get(at) {
-                None | Some(0) => return at,
-                Some(b'"') => return at + 1,
-                Some(b'\\') if self.text.get(at + 1).is_some_and(|&byte| byte != 0) => at += 2,
-                Some(_) => at += 1,
+            at = find(self.text, at, |bytes| equal(bytes, b'"') | equal(bytes, b'\\') | equal(bytes, 0));
+            match self.text[at..] {
+                [] | [0, ..] => return at,
+                [b'"', ..] => return at + 1,
+                [_, 1..=255, ..] => at += 2,
+                _ => at += 1,
             }
         }
+    }
+}
+
+/// A word as a key in a table. Most are short enough to compare without a call.
+#[derive(Clone, Copy, Eq)]
+pub(crate) struct Key<'t>(pub &'t [u8]);
+
+impl Hash for Key<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write(self.0);
+    }
+}
+
+impl PartialEq for Key<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+            a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()
+        }
+        let (a, b) = (self.0, other.0);
+        a.len() == b.len()
+            && match a.len() {
+                4..8 => same_ends::<4>(a, b),
+                8..16 => same_ends::<8>(a, b),
+                16..=32 => same_ends::<16>(a, b),
+                _ => a == b,
+            }
     }
 }

@@ -21,6 +21,7 @@ mod names;
 mod nesting;
 mod number;
 mod print;
+mod scan;
 
 pub use assemble::{AssembleOptions, assemble, declared_version};
 pub use disassemble::{DisassembleOptions, disassemble, disassemble_to, write_header};

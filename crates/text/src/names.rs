@@ -3,6 +3,7 @@
 use crate::ids::decimal;
 use crate::lex::is_name_byte;
 use crate::number::{self, write_int};
+use crate::scan::{push_decimal, push_start};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use spirel_binary::{IdMap, Inst, Module, NumberType};
@@ -22,7 +23,7 @@ pub struct RawIds;
 impl IdNames for RawIds {
     #[inline]
     fn write_name(&self, out: &mut Vec<u8>, id: u32) {
-        write_int(out, id);
+        push_decimal(out, id);
     }
 }
 
@@ -51,7 +52,7 @@ impl FriendlyNames {
     /// Names every id of `module`.
     pub fn new(module: &Module) -> FriendlyNames {
         let names = FriendlyNames { text: Vec::new(), spans: IdMap::new(module.header().bound, module.words().len()) };
-        let mut namer = Namer { names, taken: HashTable::new(), draft: Vec::new(), longest_given: 0, numeric: false };
+        let mut namer = Namer { names, taken: HashTable::new(), draft: Vec::new(), numeric: false };
         module.insts().for_each(|inst| namer.visit(inst));
         namer.names
     }
@@ -65,24 +66,25 @@ impl FriendlyNames {
 }
 
 impl IdNames for FriendlyNames {
-    #[inline]
+    #[inline(always)]
     fn write_name(&self, out: &mut Vec<u8>, id: u32) {
-        match self.spans.get(id) {
-            Span { end: 0, .. } => write_int(out, id),
-            span => out.extend_from_slice(span.of(&self.text)),
+        let span = self.spans.get(id);
+        match (span.of(&self.text), self.text[span.start as usize..].first_chunk::<32>()) {
+            ([], _) => push_decimal(out, id),
+            (name, Some(chunk)) if name.len() <= chunk.len() => push_start(out, chunk, name.len()),
+            (name, _) => out.extend_from_slice(name),
         }
     }
 }
 
-/// Type names nest, so without a limit a chain of types would have names of exponential length.
-const LONGEST_DERIVED: usize = 4096;
+/// An id whose name would be longer keeps its number.
+const LONGEST_NAME: usize = 256;
 
 struct Namer {
     names: FriendlyNames,
     /// Each name in use, with the first suffix that has not been tried on it.
     taken: HashTable<(Span, u32)>,
     draft: Vec<u8>,
-    longest_given: usize,
     /// Whether a debug name is a number, and so may be in the way of an unnamed id.
     numeric: bool,
 }
@@ -96,11 +98,16 @@ enum Part<'a> {
 impl Namer {
     #[inline]
     fn visit(&mut self, inst: Inst) {
-        // Only debug names, decorations, types and constants suggest names.
         let op = inst.op();
-        if (op.0 <= Op::Constant.0 || op == Op::Decorate || op.0 >= Op::TypePipeStorage.0) && !inst.is_unknown() {
+        if (matches!(op, Op::Name | Op::Decorate | Op::Constant | Op::ConstantTrue | Op::ConstantFalse) || op.is_type())
+            && !inst.is_unknown()
+        {
             self.draft.clear();
-            if let Some(id) = self.suggest(inst).filter(|_| self.draft.len() <= LONGEST_DERIVED + self.longest_given) {
+            if let Some(id) = self.suggest(inst) {
+                if self.draft.len() > LONGEST_NAME {
+                    self.draft.clear();
+                    write_int(&mut self.draft, id);
+                }
                 return self.give(id, inst);
             }
         }
@@ -118,7 +125,6 @@ impl Namer {
         match (inst.op(), inst.args()) {
             (Op::Name, &[target, ..]) => {
                 self.draft.extend_from_slice(inst.string(1));
-                self.longest_given = self.longest_given.max(self.draft.len());
                 return Some(target);
             }
             (Op::Decorate, &[target, decoration, value]) if Decoration(decoration) == Decoration::BuiltIn => {
@@ -191,7 +197,7 @@ impl Namer {
         text.extend(self.draft.is_empty().then_some(b'_'));
         let stem = Span { start: start as u32, end: text.len() as u32 };
         let number = decimal(stem.of(text));
-        self.numeric |= number.is_some();
+        self.numeric |= number.is_some_and(|number| number != id);
         let hash = |name: &[u8]| FxBuildHasher.hash_one(name);
         let first = self.taken.find(hash(stem.of(text)), |(span, _)| span.of(text) == stem.of(text)).map(|row| row.1);
         if let Some(mut suffix) = first.or(number.filter(|&id| is_past(id) && spans.get(id).end == 0).map(|_| 0)) {

@@ -1,6 +1,7 @@
 //! Typed numeric literals, in both directions.
 
 use crate::float;
+use crate::scan::push_decimal;
 use spirel_binary::NumberType;
 
 /// Why a word is not a literal of some type.
@@ -83,7 +84,8 @@ pub(crate) fn write(out: &mut Vec<u8>, words: &[u32], ty: NumberType) {
     match (ty, words.len()) {
         (NumberType::Int { signed: true, .. }, 1) => write_int(out, bits as i32),
         (NumberType::Int { signed: true, .. }, 2) => write_int(out, bits as i64),
-        (NumberType::Int { .. }, 1 | 2) => write_int(out, bits),
+        (NumberType::Int { .. }, 1) => push_decimal(out, words[0]),
+        (NumberType::Int { .. }, 2) => write_int(out, bits),
         (NumberType::Float { width, encoding }, _) if let Some(format) = float::Format::of(width, encoding) => {
             format.write(out, bits)
         }

@@ -2,8 +2,9 @@
 
 use crate::names::IdNames;
 use crate::number::{self, FLOAT, UINT, write_int};
+use crate::scan;
 use spirel_binary::{Inst, Operand, string_bytes};
-use spirel_grammar::{Category, Entry, Op, OperandKind as Kind};
+use spirel_grammar::{Category, Entry, ExtSet, Op, OperandKind as Kind};
 
 /// The column at which an indented listing's opcodes start.
 pub(crate) const OPCODE_COLUMN: usize = 15;
@@ -76,24 +77,30 @@ impl<N: IdNames> Line<'_, N> {
 
     #[inline]
     fn spaces(&mut self, count: usize) {
-        self.out.resize(self.out.len() + count, b' ');
+        match count {
+            0 => {}
+            1..=16 => scan::push_start(self.out, &[b' '; 16], count),
+            _ => self.out.resize(self.out.len() + count, b' '),
+        }
     }
 
-    /// The id, right-aligned in `width` columns.
+    /// The id, right-aligned in `width` columns, at most 16.
     #[inline]
     fn result(&mut self, id: u32, width: usize) {
         let start = self.out.len();
         self.out.push(b'%');
         self.names.write_name(self.out, id);
-        let end = self.out.len();
-        if let Some(padding @ 1..) = width.checked_sub(end - start) {
-            self.spaces(padding);
-            self.out.copy_within(start..end, start + padding);
-            self.out[start..start + padding].fill(b' ');
+        let length = self.out.len() - start;
+        if length < width {
+            self.put(&[0; 16]);
+            let name = *self.out[start..].first_chunk::<16>().expect("just padded");
+            self.out.truncate(start);
+            self.spaces(width - length);
+            scan::push_start(self.out, &name, length);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self, inst: Inst, operand: Operand) {
         if operand.kind.is_id_use() {
             self.paint(YELLOW);
@@ -123,7 +130,9 @@ impl<N: IdNames> Line<'_, N> {
             }
             Kind::LiteralExtInstInteger => {
                 self.paint(RED);
-                self.name(inst.ext_inst().and_then(|(set, _)| set.instructions().get(word)), word);
+                // spirv-as knows this one set by number only, and must be able to read our listings.
+                let set = inst.ext_inst().map(|(set, _)| set).filter(|&set| set != ExtSet::DebugBreak);
+                self.name(set.and_then(|set| set.instructions().get(word)), word);
             }
             Kind::LiteralSpecConstantOpInteger => {
                 self.paint(RED);
@@ -150,11 +159,12 @@ impl<N: IdNames> Line<'_, N> {
     fn string(&mut self, text: &[u8]) {
         self.out.push(b'"');
         self.paint(GREEN);
-        for piece in text.split_inclusive(|&byte| byte == b'"' || byte == b'\\') {
-            self.put(piece);
-            if let [.., b'"' | b'\\'] = piece {
-                self.out.insert(self.out.len() - 1, b'\\');
-            }
+        let (mut start, mut from) = (0, 0);
+        while start < text.len() {
+            let end = scan::find(text, from, |bytes| scan::equal(bytes, b'"') | scan::equal(bytes, b'\\'));
+            self.put(&text[start..end]);
+            self.out.extend((end < text.len()).then_some(b'\\'));
+            (start, from) = (end, end + 1);
         }
         self.paint(RESET);
         self.out.push(b'"');

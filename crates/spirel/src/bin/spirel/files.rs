@@ -17,10 +17,21 @@ pub fn display_name(path: &Path) -> String {
     if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
 }
 
+/// A standard stream as a file, which reads with its size known and writes without looking for line ends.
+#[cfg(unix)]
+fn unbuffered(stream: impl std::os::fd::AsFd) -> io::Result<fs::File> {
+    stream.as_fd().try_clone_to_owned().map(fs::File::from)
+}
+
+#[cfg(not(unix))]
+fn unbuffered<S>(stream: S) -> io::Result<S> {
+    Ok(stream)
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = match is_standard_stream(path) {
-        true => io::stdin().lock().read_to_end(&mut bytes),
+        true => unbuffered(io::stdin()).and_then(|mut stream| stream.read_to_end(&mut bytes)),
         false => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.with_context(|| format!("cannot read {}", display_name(path)))?;
@@ -90,8 +101,8 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<(
     if !is_standard_stream(path) {
         return replace(path, fill).with_context(|| format!("cannot write {}", path.display()));
     }
-    let mut out = io::stdout().lock();
-    match fill(&mut out).and_then(|()| out.flush()) {
+    let out = io::stdout().flush().and_then(|()| unbuffered(io::stdout()));
+    match out.and_then(|mut out| fill(&mut out).and_then(|()| out.flush())) {
         // The reader has seen enough, as `head` does.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),

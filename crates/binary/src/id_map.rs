@@ -7,13 +7,21 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Debug, Default)]
 pub struct IdMap<T> {
     dense: Vec<T>,
+    /// How long `dense` may grow.
+    limit: usize,
     sparse: FxHashMap<u32, T>,
 }
 
 impl<T: Copy + Default> IdMap<T> {
     /// A table for a module with this id bound and this many words.
     pub fn new(bound: u32, words: usize) -> Self {
-        IdMap { dense: vec![T::default(); (bound as usize).min(2 * words + 1024)], sparse: FxHashMap::default() }
+        let limit = (bound as usize).min(2 * words + 1024);
+        IdMap { dense: vec![T::default(); limit], limit, sparse: FxHashMap::default() }
+    }
+
+    /// A table for a module of about this many words, whose bound is not known yet.
+    pub fn growing(words: usize) -> Self {
+        IdMap { dense: Vec::new(), limit: 2 * words + 1024, sparse: FxHashMap::default() }
     }
 
     /// The value for `id`.
@@ -28,9 +36,15 @@ impl<T: Copy + Default> IdMap<T> {
     /// The place of the value for `id`.
     #[inline]
     pub fn get_mut(&mut self, id: u32) -> &mut T {
-        match self.dense.get_mut(id as usize) {
-            Some(value) => value,
-            None => self.sparse.entry(id).or_default(),
+        if (id as usize) < self.dense.len() { &mut self.dense[id as usize] } else { self.make_room(id) }
+    }
+
+    #[cold]
+    fn make_room(&mut self, id: u32) -> &mut T {
+        if id as usize >= self.limit {
+            return self.sparse.entry(id).or_default();
         }
+        self.dense.resize(self.limit.min(id as usize + 512), T::default());
+        &mut self.dense[id as usize]
     }
 }

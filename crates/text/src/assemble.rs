@@ -59,7 +59,7 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
         opcodes: FxHashMap::default(),
         enumerants: FxHashMap::default(),
         ext_insts: FxHashMap::default(),
-        value_types: IdMap::new(u32::MAX, text.len() / 32),
+        value_types: IdMap::growing(text.len() / 8),
         types: FxHashMap::default(),
         sets: FxHashMap::default(),
     };
@@ -280,7 +280,7 @@ impl<'t> Assembler<'t> {
             Kind::IdResultType => "Result Type",
             _ => kind.name(),
         };
-        let message = format!("{} ends before its {name} operand", self.name);
+        let message = format!("{} lacks an operand: {name}", self.name);
         self.error(Word { text: &[], start: 0 }, message)
     }
 
@@ -318,7 +318,7 @@ impl<'t> Assembler<'t> {
 
     fn second_of_pair(&mut self, kind: Kind) -> Fallible<Flow> {
         if self.lexer.at_boundary() {
-            return Err(self.missing(kind, "last pair's second"));
+            return Err(self.missing(kind, "the second of a pair"));
         }
         let word = self.lexer.take();
         match kind {
@@ -497,7 +497,7 @@ impl<'t> Assembler<'t> {
         self.out.push(first_word);
         while self.out.len() < end {
             if self.lexer.at_boundary() {
-                return Err(self.missing(Kind::LiteralInteger, "last"));
+                return Err(self.missing(Kind::LiteralInteger, "its word count promises more"));
             }
             self.free_operand()?;
         }

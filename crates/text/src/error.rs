@@ -42,7 +42,7 @@ impl AssembleError {
         let underline = AnnotationKind::Primary.span(before.len()..before.len() + offending.len()).label(label);
         let line = format!("{before}{offending}{after}");
         let title = Level::ERROR.primary_title(&self.message);
-        let report = match line.is_empty() {
+        let report = match line.is_empty() || (self.span == (0..0) && line.contains('\0')) {
             true => title.element(Origin::path(file_name).line(self.line).char_column(self.column)),
             false => title.element(Snippet::source(&line).path(file_name).line_start(self.line).annotation(underline)),
         };

@@ -3,11 +3,11 @@
 use crate::lex::{Key, Lexer, is_name_byte};
 use crate::number::parse_u32;
 use rustc_hash::FxHashMap;
+use spirel_binary::IdMap;
 
 pub(crate) struct Ids<'t> {
     /// Most names are small decimal numbers, which need no hashing.
-    by_number: Vec<u32>,
-    dense_limit: usize,
+    by_number: IdMap<u32>,
     by_name: FxHashMap<Key<'t>, u32>,
     /// Where numeric ids are kept: those of the text that `next` has not passed, largest first.
     reserved: Option<Vec<u32>>,
@@ -41,8 +41,8 @@ impl<'t> Ids<'t> {
             numbers.dedup();
             numbers
         });
-        let dense_limit = text.len() / 4 + 1024;
-        Ids { by_number: Vec::new(), dense_limit, by_name: FxHashMap::default(), reserved, next: 1, largest: 0 }
+        let by_number = IdMap::growing(text.len() / 8);
+        Ids { by_number, by_name: FxHashMap::default(), reserved, next: 1, largest: 0 }
     }
 
     pub fn bound(&self) -> u32 {
@@ -57,14 +57,13 @@ impl<'t> Ids<'t> {
                 self.largest = self.largest.max(id);
                 return Some(id);
             }
-        } else if let Some(number) = decimal(name).map(|number| number as usize).filter(|&n| n < self.dense_limit) {
-            if number >= self.by_number.len() {
-                self.by_number.resize(number + 1024, 0);
+        } else if let Some(number) = decimal(name) {
+            let mut id = self.by_number.get(number);
+            if id == 0 {
+                id = self.fresh();
+                *self.by_number.get_mut(number) = id;
             }
-            if self.by_number[number] == 0 {
-                self.by_number[number] = self.fresh();
-            }
-            return Some(self.by_number[number]);
+            return Some(id);
         }
         self.by_name.get(&Key(name)).copied().or_else(|| self.add_name(name))
     }

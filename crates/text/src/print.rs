@@ -34,6 +34,13 @@ pub fn render_inst(inst: Inst, names: &impl IdNames) -> String {
     String::from_utf8_lossy(&line).into_owned()
 }
 
+/// One of an instruction's [`Inst::operands`].
+pub fn render_operand(inst: Inst, operand: Operand, names: &impl IdNames) -> String {
+    let mut text = Vec::new();
+    Line { out: &mut text, names, color: false }.operand(inst, operand);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
 /// Appends an instruction, without a line end.
 #[inline]
 pub fn write_inst(out: &mut Vec<u8>, inst: Inst, names: &impl IdNames, style: LineStyle) {

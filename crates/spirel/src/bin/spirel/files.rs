@@ -116,11 +116,20 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
         return fill(&mut fs::File::create(path)?);
     }
     let target = if existing.is_some() { fs::canonicalize(path)? } else { path.into() };
+    rename_into(&target, existing.map(|metadata| metadata.permissions()), fill)
+}
+
+/// Puts a finished file in the place of whatever `target` is.
+pub fn rename_into(
+    target: &Path,
+    permissions: Option<fs::Permissions>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = target.parent().unwrap_or(Path::new("."));
     let mut draft = tempfile::Builder::new().prefix(".spirel").make_in(folder, |path| fs::File::create_new(path))?;
     fill(draft.as_file_mut())?;
-    if let Some(metadata) = existing {
-        draft.as_file().set_permissions(metadata.permissions())?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
     }
     draft.persist(target)?;
     Ok(())

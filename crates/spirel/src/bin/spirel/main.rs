@@ -1,9 +1,13 @@
 //! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
 
 mod assemble;
+mod cfg;
+mod diff;
 mod dis;
 mod files;
+mod objdump;
 mod opt;
+mod stats;
 
 use anyhow::Result;
 use clap::{ArgMatches, Command};
@@ -27,6 +31,10 @@ const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "opt" => opt,
     "as" => assemble,
     "dis" => dis,
+    "diff" => diff,
+    "cfg" => cfg,
+    "objdump" => objdump,
+    "stats" => stats,
 };
 
 /// Parses a subcommand's arguments. `main` prints the error, which may also be the help or the version.

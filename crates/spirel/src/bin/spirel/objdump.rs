@@ -1,0 +1,96 @@
+//! `spirel objdump`.
+
+use crate::files::{self, Input};
+use anyhow::{Context, Result, ensure};
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use spirel_grammar::TargetEnv;
+use spirel_inspect::{Source, compiler_commands, entry_points, file_names, printable, sources};
+use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "Examples:
+  spirel objdump --source --list shader.spv
+  spirel objdump --source --outdir sources shader.spv";
+
+/// List and extract the sources embedded in a module
+#[derive(Parser)]
+#[command(name = "objdump", before_help = EXAMPLES)]
+struct Args {
+    /// A binary or a .spvasm file
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Print the embedded source files; the default
+    #[arg(long)]
+    source: bool,
+    /// Print each entry point's name and stage
+    #[arg(long)]
+    entrypoint: bool,
+    /// Print the options that the compiler recorded
+    #[arg(long)]
+    compiler_cmd: bool,
+    /// Print only the names of the source files
+    #[arg(long)]
+    list: bool,
+    /// Write the source files into this folder, under their base names
+    #[arg(long, value_name = "FOLDER", default_value = "-")]
+    outdir: PathBuf,
+    /// Replace files that exist
+    #[arg(short, long)]
+    force: bool,
+    /// The environment whose SPIR-V version a .spvasm input gets
+    #[arg(long, value_name = "ENV")]
+    target_env: Option<TargetEnv>,
+}
+
+pub fn command() -> Command {
+    Args::command()
+}
+
+pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
+    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let input = Input::read(&args.input, args.target_env)?;
+    let (module, mut out) = (input.parse()?, Vec::new());
+    for entry in entry_points(&module).iter().filter(|_| args.entrypoint) {
+        writeln!(out, "{}\t{}", printable(entry.name), entry.model)?;
+    }
+    for command in compiler_commands(&module).iter().filter(|_| args.compiler_cmd) {
+        writeln!(out, "{}", printable(command))?;
+    }
+    let extracts = !files::is_standard_stream(&args.outdir);
+    if args.source || args.list || extracts || !(args.entrypoint || args.compiler_cmd) {
+        let sources = sources(&module);
+        if args.list {
+            sources.iter().try_for_each(|source| writeln!(out, "{}", printable(&source.name)))?;
+        } else if extracts {
+            extract(sources, &args.outdir, args.force, &mut out)?;
+        } else {
+            for source in sources {
+                out.extend([printable(&source.name).as_bytes(), b":\n", &source.text, b"\n\n"].concat());
+            }
+        }
+    }
+    files::write(Path::new("-"), &out)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Writes the sources that have text, and lists their paths in `out`.
+fn extract(mut sources: Vec<Source>, folder: &Path, force: bool, out: &mut Vec<u8>) -> Result<()> {
+    for source in sources.extract_if(.., |source| source.text.is_empty()) {
+        eprintln!("warning: the module names {}, but does not hold its text", printable(&source.name));
+    }
+    let paths: Vec<PathBuf> = file_names(&sources).iter().map(|name| folder.join(name)).collect();
+    for path in &paths {
+        ensure!(force || path.symlink_metadata().is_err(), "{} exists; --force replaces it", path.display());
+    }
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    for (source, path) in sources.iter().zip(&paths) {
+        // A symbolic link is replaced, not followed out of the folder.
+        let written = files::rename_into(path, None, |sink| sink.write_all(&source.text));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        writeln!(out, "{}", path.display())?;
+    }
+    Ok(())
+}

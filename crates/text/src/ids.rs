@@ -2,13 +2,16 @@
 
 use crate::lex::{Key, Lexer, is_name_byte};
 use crate::number::parse_u32;
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use spirel_binary::IdMap;
+use std::hash::BuildHasher;
 
 pub(crate) struct Ids<'t> {
     /// Most names are small decimal numbers, which need no hashing.
     by_number: IdMap<u32>,
-    by_name: FxHashMap<Key<'t>, u32>,
+    /// Each name with its id and its hash, so that growing the table does not visit the text again.
+    by_name: HashTable<(Key<'t>, u32, u32)>,
     /// Where numeric ids are kept: those of the text that `next` has not passed, largest first.
     reserved: Option<Vec<u32>>,
     next: u32,
@@ -30,6 +33,11 @@ fn kept_number(name: &[u8]) -> Option<u32> {
     parse_u32(name).filter(|&id| id != 0 && id != u32::MAX && name[0].is_ascii_digit())
 }
 
+/// The table reads both ends of a hash.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
 impl<'t> Ids<'t> {
     pub fn new(text: &'t [u8], preserve_numbers: bool) -> Self {
         let reserved = preserve_numbers.then(|| {
@@ -42,7 +50,7 @@ impl<'t> Ids<'t> {
             numbers
         });
         let by_number = IdMap::growing(text.len() / 8);
-        Ids { by_number, by_name: FxHashMap::default(), reserved, next: 1, largest: 0 }
+        Ids { by_number, by_name: HashTable::new(), reserved, next: 1, largest: 0 }
     }
 
     pub fn bound(&self) -> u32 {
@@ -65,15 +73,17 @@ impl<'t> Ids<'t> {
             }
             return Some(id);
         }
-        self.by_name.get(&Key(name)).copied().or_else(|| self.add_name(name))
+        let hash = FxBuildHasher.hash_one(Key(name)) as u32;
+        let found = self.by_name.find(spread(hash), |row| row.2 == hash && row.0 == Key(name));
+        found.map(|row| row.1).or_else(|| self.add_name(name, hash))
     }
 
-    fn add_name(&mut self, name: &'t [u8]) -> Option<u32> {
+    fn add_name(&mut self, name: &'t [u8], hash: u32) -> Option<u32> {
         if name.is_empty() || !name.iter().all(|&byte| is_name_byte(byte)) {
             return None;
         }
         let id = self.fresh();
-        self.by_name.insert(Key(name), id);
+        self.by_name.insert_unique(spread(hash), (Key(name), id, hash), |row| spread(row.2));
         Some(id)
     }
 

@@ -8,6 +8,8 @@ mod files;
 mod objdump;
 mod opt;
 mod stats;
+mod val;
+mod val_flags;
 
 use anyhow::Result;
 use clap::{ArgMatches, Command};
@@ -29,6 +31,7 @@ macro_rules! subcommands {
 
 const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "opt" => opt,
+    "val" => val,
     "as" => assemble,
     "dis" => dis,
     "diff" => diff,

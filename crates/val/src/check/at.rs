@@ -1,0 +1,220 @@
+//! The instruction being checked, with the tests on operands that all checks share.
+
+use crate::facts::{Facts, Type};
+use crate::fault::Check;
+use crate::stages::{self, Stages};
+use crate::want::{Want, tie};
+use spirel_binary::Inst;
+use spirel_grammar::{Op, OperandKind};
+use std::fmt::Display;
+use std::ops::Deref;
+
+#[derive(Clone, Copy)]
+pub struct At<'a> {
+    pub facts: &'a Facts<'a>,
+    pub inst: Inst<'a>,
+    /// For `OpSpecConstantOp`, the operation.
+    pub op: Op,
+    pub result: &'a Type<'a>,
+    /// The operands. For an extended instruction or `OpSpecConstantOp`, those of the operation.
+    pub args: &'a [u32],
+    pub block: u32,
+}
+
+impl<'a> Deref for At<'a> {
+    type Target = Facts<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Facts<'a> {
+        self.facts
+    }
+}
+
+impl<'a> At<'a> {
+    #[inline]
+    pub fn new(facts: &'a Facts<'a>, inst: Inst<'a>, block: u32) -> Self {
+        At { facts, inst, op: inst.op(), result: facts.ty(inst.ty()), args: inst.args(), block }
+    }
+
+    #[inline]
+    pub fn id(&self) -> u32 {
+        self.inst.id()
+    }
+
+    /// An operand's word, or 0 past the end.
+    #[inline]
+    pub fn arg(&self, n: usize) -> u32 {
+        self.args.get(n).copied().unwrap_or(0)
+    }
+
+    /// The type of an operand.
+    #[inline]
+    pub fn t(&self, n: usize) -> &'a Type<'a> {
+        self.facts.type_of(self.arg(n))
+    }
+
+    pub fn kinds(&self) -> &'a [OperandKind] {
+        let kinds = self.inst.arg_kinds();
+        &kinds[kinds.len() - self.args.len()..]
+    }
+
+    /// The execution models that can run the instruction.
+    #[inline]
+    pub fn stages(&self) -> Stages {
+        self.blocks[self.block as usize].stages
+    }
+
+    /// The id of the enclosing function, or 0.
+    pub fn function(&self) -> u32 {
+        self.functions[self.blocks[self.block as usize].function as usize].id
+    }
+
+    /// The operation's name.
+    pub fn name(&self) -> &'static str {
+        self.entry().map_or("the instruction", |entry| entry.name())
+    }
+
+    fn entry(&self) -> Option<&'static spirel_grammar::Entry> {
+        match self.inst.ext_inst() {
+            Some((set, number)) => set.instructions().get(number),
+            None => self.op.entry(),
+        }
+    }
+
+    /// How messages name an operand: "Pointer %12".
+    #[cold]
+    pub fn operand(&self, n: usize) -> String {
+        let all = self.entry().map_or(&[][..], |entry| entry.operands()).iter();
+        let mut own = all.filter(|operand| !matches!(operand.kind, OperandKind::IdResult | OperandKind::IdResultType));
+        let name = own.nth(n).map(|operand| operand.name()).filter(|name| !name.is_empty() && !name.contains(','));
+        format!("{} %{}", name.unwrap_or("operand"), self.arg(n))
+    }
+
+    #[inline(always)]
+    pub fn fits(&self, ty: &Type<'_>, want: Want) -> bool {
+        let (mut ty, result) = (ty, self.result);
+        let has = |tie: u16| want.ties & tie != 0;
+        if has(tie::POINTEE) {
+            if !ty.is_pointer() {
+                return false;
+            }
+            ty = self.pointee(ty);
+        }
+        if has(tie::ELEMENT | tie::COLUMNS) {
+            let outer = if has(tie::ELEMENT) { Op::TypeArray } else { Op::TypeMatrix };
+            if ty.op != outer || !ty.counts(want.len.into()) {
+                return false;
+            }
+            ty = if has(tie::ELEMENT) { self.element(ty) } else { ty };
+        }
+        ty.is(want)
+            && (!has(tie::RESULT) || ty == result)
+            && (!has(tie::COUNT) || ty.counts(result.count) && ty.is_cooperative() == result.is_cooperative())
+            && (!has(tie::WIDTH) || ty.width == result.width)
+            && (!has(tie::COMPONENT) || ty.scalar == result.scalar)
+    }
+
+    /// Checks the result type.
+    #[inline(always)]
+    pub fn gives(&self, want: Want) -> Check {
+        if self.fits(self.result, want) { Ok(()) } else { self.wrong_result(want) }
+    }
+
+    /// Checks an operand, if it is there.
+    #[inline(always)]
+    pub fn takes(&self, n: usize, want: Want) -> Check {
+        let Some(&id) = self.args.get(n) else { return Ok(()) };
+        let (ty, has) = (self.type_of(id), |tie: u16| want.ties & tie != 0);
+        let is_right = self.fits(ty, want)
+            && (!has(tie::PREVIOUS) || ty == self.t(n - 1))
+            && (!has(tie::PREVIOUS_WIDTH) || ty.width == self.t(n - 1).width)
+            && (!has(tie::CONSTANT) || self.op_of(id).is_constant());
+        if is_right { Ok(()) } else { self.wrong_operand(n, want) }
+    }
+
+    /// Checks the result type and the first operands. For common instructions, where it compiles to a few tests.
+    #[inline(always)]
+    pub fn hot<const N: usize>(&self, result: Want, operands: [Want; N]) -> Check {
+        self.gives(result)?;
+        for (n, want) in operands.into_iter().enumerate() {
+            self.takes(n, want)?;
+        }
+        Ok(())
+    }
+
+    /// The same as [`At::hot`], in less code.
+    #[inline(never)]
+    pub fn row(&self, result: Want, operands: &[Want]) -> Check {
+        self.gives(result)?;
+        self.from(0, operands)
+    }
+
+    /// Checks the operands from the `first` on.
+    #[inline(never)]
+    pub fn from(&self, first: usize, operands: &[Want]) -> Check {
+        operands.iter().enumerate().try_for_each(|(n, &want)| self.takes(first + n, want))
+    }
+
+    /// Checks all operands from the `first` on.
+    #[inline(never)]
+    pub fn rest(&self, first: usize, want: Want) -> Check {
+        (first..self.args.len()).try_for_each(|n| self.takes(n, want))
+    }
+
+    /// Checks that an operand has exactly this type.
+    #[inline(always)]
+    pub fn takes_type(&self, n: usize, ty: &Type<'_>) -> Check {
+        if self.t(n) == ty { Ok(()) } else { self.wrong_operand(n, format_args!("of type {ty}")) }
+    }
+
+    #[inline(always)]
+    pub fn gives_type(&self, ty: &Type<'_>) -> Check {
+        if self.result == ty { Ok(()) } else { self.wrong_result(ty) }
+    }
+
+    /// Checks that an operand is the result of this instruction.
+    pub fn takes_op(&self, n: usize, op: Op) -> Check {
+        let found = self.op_of(self.arg(n));
+        ensure!(found == op, Operand, "{} must be the result of {op}, not of {found}", self.operand(n));
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn wrong_result(&self, want: impl Display) -> Check {
+        fail!(ResultType, "the result type of {} must be {want}, but is {}", self.name(), self.result)
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn wrong_operand(&self, n: usize, want: impl Display) -> Check {
+        let (operand, source) = (self.operand(n), self.op_of(self.arg(n)));
+        fail!(OperandType, "{operand} must be {want}, but is an {source} of {}", self.t(n))
+    }
+
+    /// Checks that only these execution models run the instruction.
+    #[inline]
+    pub fn only_in(&self, allowed: Stages) -> Check {
+        self.limited(allowed, "", self.op)
+    }
+
+    #[inline]
+    pub fn limited(&self, allowed: Stages, vuid: &str, what: impl Display) -> Check {
+        let (others, allowed) = (stages::Names(self.stages() & stages::ALL & !allowed), stages::Names(allowed));
+        ensure!(others.0 == 0, Stage[vuid], "{what} is only for {allowed}, but a {others} entry point reaches it");
+        Ok(())
+    }
+
+    /// Checks that the instruction runs where there are neighbours to take differences with.
+    pub fn needs_derivatives(&self) -> Check {
+        self.only_in(stages::FRAGMENT | stages::COMPUTE | stages::MESH_EXT | stages::TASK_EXT)?;
+        let has_groups = self.stages() & stages::NO_DERIVATIVES == 0;
+        ensure!(has_groups, Mode, "outside fragment shaders, {} needs a DerivativeGroup execution mode", self.op);
+        Ok(())
+    }
+
+    pub fn needs(&self, capability: spirel_grammar::Capability, what: impl Display) -> Check {
+        ensure!(self.has(capability), Capability, "{what} needs the {capability} capability");
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Every id that an instruction uses: that it is defined, dominates the use, and is the kind of thing allowed.
+
+use super::{At, Memo, available, variable};
+use crate::facts::{Def, GlobalUse, is};
+use crate::fault::Check;
+use spirel_grammar::{Class, ExtSet, Op, OperandKind};
+
+/// The restricted kinds of id that an opcode takes, as `is` bits, and two bits of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Takes(u16);
+
+/// May name ids that are defined later.
+const FORWARD: u16 = 1 << 14;
+/// May give a logical pointer even without variable pointers.
+const MAKES_POINTER: u16 = 1 << 15;
+
+impl Takes {
+    pub const UNSEEN: Takes = Takes(u16::MAX);
+
+    #[rustfmt::skip]
+    fn of(op: Op) -> Takes {
+        const ABOUT: u16 = is::RESTRICTED & !is::GROUP | FORWARD;
+        const POINTER: u16 = is::LOGICAL_POINTER;
+        Takes(match op {
+            Op::Name | Op::Decorate | Op::DecorateId | Op::GroupDecorate | Op::GroupMemberDecorate => ABOUT | is::GROUP,
+            Op::MemberName | Op::MemberDecorate | Op::DecorateString | Op::MemberDecorateString | Op::MemberDecorateIdEXT
+            | Op::EntryPoint | Op::ConditionalEntryPointINTEL | Op::GraphEntryPointARM | Op::ExecutionMode
+            | Op::ExecutionModeId | Op::TypeForwardPointer => ABOUT,
+            Op::Line | Op::Source | Op::AsmINTEL | Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL
+            | Op::AliasScopeListDeclINTEL | Op::IsNodePayloadValidAMDX => is::UNTYPED | is::TYPE,
+            Op::Branch | Op::BranchConditional | Op::Switch | Op::LoopMerge | Op::SelectionMerge => is::UNTYPED,
+            Op::Function | Op::CooperativeMatrixLengthNV | Op::CooperativeMatrixLengthKHR | Op::ConstantSizeOfEXT
+            | Op::AbortKHR | Op::TypeStructContinuedINTEL | Op::UntypedVariableLengthArrayINTEL => is::TYPE,
+            Op::Phi => is::UNTYPED | FORWARD,
+            Op::FunctionCall => is::FUNCTION | POINTER | is::COMBINED,
+            Op::ExtInst | Op::ExtInstWithForwardRefsKHR => POINTER,
+            Op::Load => POINTER | is::UNTYPED,
+            Op::Store => POINTER | is::SMALL | is::UNTYPED,
+            Op::CopyObject => POINTER | is::SMALL | is::COMBINED | MAKES_POINTER,
+            Op::UConvert | Op::SConvert | Op::FConvert => is::SMALL,
+            Op::Variable | Op::AccessChain | Op::InBoundsAccessChain | Op::ImageTexelPointer => POINTER | MAKES_POINTER,
+            Op::FunctionParameter | Op::Undef => MAKES_POINTER,
+            Op::UntypedVariableKHR | Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR
+            | Op::UntypedArrayLengthKHR | Op::UntypedImageTexelPointerEXT => is::TYPE | POINTER | MAKES_POINTER,
+            Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => is::TYPE,
+            Op::SpecConstantOp => is::TYPE | POINTER | is::SMALL | MAKES_POINTER,
+            Op::CopyMemory | Op::CopyMemorySized | Op::ArrayLength | Op::LifetimeStart | Op::LifetimeStop => POINTER,
+            Op::EnqueueKernel | Op::GetKernelNDrangeSubGroupCount | Op::GetKernelNDrangeMaxSubGroupSize
+            | Op::GetKernelWorkGroupSize | Op::GetKernelPreferredWorkGroupSizeMultiple | Op::GetKernelMaxNumSubgroups
+            | Op::GetKernelLocalSizeForSubgroupCount | Op::CooperativeMatrixPerElementOpEXT | Op::CooperativeMatrixReduceEXT
+            | Op::CooperativeMatrixLoadTensorNV | Op::ConstantFunctionPointerINTEL
+            | Op::TaskSequenceCreateALTERA => is::FUNCTION | POINTER,
+            Op::Image | Op::ImageQueryLod | Op::ImageGather | Op::ImageDrefGather | Op::ImageSparseGather
+            | Op::ImageSparseDrefGather => is::COMBINED,
+            _ if matches!(op.0, 87..=94 | 305..=312) => is::COMBINED,
+            _ if op.is_type() => is::TYPE | is::SMALL,
+            _ if matches!(op.class(), Class::Atomic | Class::Pipe | Class::Group | Class::DeviceSideEnqueue) => POINTER,
+            // Extensions add many instructions on pointers and sampled images, whose own checks say which.
+            _ if op.0 >= 4096 => POINTER | is::COMBINED | MAKES_POINTER,
+            _ => 0,
+        })
+    }
+}
+
+#[inline(always)]
+pub fn check(i: &At<'_>, memo: &mut Memo<'_>) -> Check {
+    let mut takes = match memo.seen.get(i.op.0 as usize) {
+        Some(&takes) if takes != Takes::UNSEEN => takes.0,
+        _ => first_sight(i, memo)?.0,
+    };
+    let (place, mut args, mut kinds) = (i.inst.index() as u32, i.args, i.inst.arg_kinds());
+    if i.inst.ty() != 0 && (i.result.id == 0 || i.result.is_pointer() || i.block == 0) {
+        result(i, takes)?;
+    }
+    if matches!(i.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
+        takes |= extended_takes(i);
+        (args, kinds) = (&args[2..], &kinds[2..]);
+    }
+    let refused = is::RESTRICTED & !takes;
+    for (&word, &kind) in args.iter().zip(kinds) {
+        if kind.is_id_use() {
+            let def = i.def(word);
+            let is_near = def.block == i.block || def.block == 0;
+            if def.is & refused != 0 || def.place.wrapping_sub(1) >= place || !is_near {
+                unusual(i, word, def, takes, memo)?;
+            }
+        } else if kind != OperandKind::LiteralInteger && kind != OperandKind::Continuation {
+            available::operand(i, kind, word)?;
+        }
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn first_sight(i: &At<'_>, memo: &mut Memo<'_>) -> Check<Takes> {
+    available::opcode(i)?;
+    let takes = Takes::of(i.op);
+    if let Some(seen) = memo.seen.get_mut(i.op.0 as usize) {
+        *seen = takes;
+    }
+    Ok(takes)
+}
+
+fn extended_takes(i: &At<'_>) -> u16 {
+    const DESCRIBES: u16 = is::RESTRICTED & !is::GROUP & !is::GLOBAL_VARIABLE;
+    match i.inst.ext_inst() {
+        Some((ExtSet::Glsl | ExtSet::OpenCl, _)) | None => 0,
+        _ if i.op == Op::ExtInstWithForwardRefsKHR => DESCRIBES | FORWARD,
+        // Composites name their members, and functions their bodies.
+        Some((ExtSet::DebugInfo | ExtSet::OpenClDebug, 10 | 20) | (ExtSet::GraphDebug, _)) => DESCRIBES | FORWARD,
+        Some((set, _)) if set.is_debug_info() || i.def(i.id()).is & is::NON_SEMANTIC != 0 => DESCRIBES,
+        Some(_) => is::UNTYPED | is::SMALL,
+    }
+}
+
+#[inline(never)]
+fn result(i: &At<'_>, takes: u16) -> Check {
+    let (id, def) = (i.inst.ty(), i.def(i.inst.ty()));
+    ensure!(def.place != 0, Undefined, "%{id} is never defined");
+    ensure!(def.is & is::TYPE != 0, Use, "the result type %{id} must be a type, but is an {}", def.op);
+    ensure!(def.place as usize <= i.inst.index(), Undefined, "%{id} is used before its definition");
+    if takes & MAKES_POINTER == 0 && i.is_logical_pointer(i.result) {
+        let (op, class) = (i.op, i.result.class);
+        let may_give = varies(op) || matches!(op, Op::Load | Op::FunctionCall | Op::Function | Op::ConstantNull);
+        ensure!(may_give, Pointer, "{op} cannot give a logical pointer");
+        ensure!(i.may_vary(class), Pointer, "{op} cannot give a {class} pointer, as no capability lets those vary");
+    }
+    Ok(())
+}
+
+/// Whether an instruction takes logical pointers, given a variable pointers capability.
+fn varies(op: Op) -> bool {
+    matches!(op, Op::Select | Op::Phi | Op::ReturnValue | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff)
+        || matches!(op, Op::PtrAccessChain | Op::UntypedPtrAccessChainKHR)
+}
+
+#[inline(never)]
+fn unusual(i: &At<'_>, id: u32, def: Def, takes: u16, memo: &mut Memo<'_>) -> Check {
+    ensure!(def.place != 0, Undefined, "%{id} is never defined");
+    if def.place as usize > i.inst.index() {
+        let is_forward = takes & FORWARD != 0
+            || def.op == Op::Label && i.op != Op::ExtInst
+            || def.op == Op::Function && i.op != Op::ExtInst
+            || def.is & is::FORWARD_POINTER != 0 && takes & is::TYPE != 0 && def.op.is_type();
+        ensure!(is_forward, Undefined, "%{id} is used before its definition");
+    }
+    if def.block != i.block && def.block != 0 && i.block != 0 && def.op != Op::Label {
+        let is_available = i.op != Op::Phi && i.flow.dominates(def.block, i.block);
+        if !is_available {
+            elsewhere(i, id, def)?;
+        }
+    }
+    let refused = def.is & is::RESTRICTED & !takes;
+    if refused & is::GLOBAL_VARIABLE != 0 && i.block != 0 {
+        let function = i.blocks[i.block as usize].function;
+        if std::mem::replace(&mut memo.last_user[def.place as usize], function) != function {
+            i.global_uses.borrow_mut().push(GlobalUse { function, variable: id, at: i.inst.index() as u32 });
+            variable::used(i, id)?;
+        }
+    }
+    if def.is & is::COMBINED != 0 && i.block != 0 {
+        ensure!(def.block == i.block, Image, "the sampled image %{id} must be used in the block that makes it");
+    }
+    if refused & !is::GLOBAL_VARIABLE != 0 { restricted(i, id, refused) } else { Ok(()) }
+}
+
+fn elsewhere(i: &At<'_>, id: u32, def: Def) -> Check {
+    let (own, other) = (i.blocks[i.block as usize], i.blocks[def.block as usize]);
+    let owner = i.functions[other.function as usize].id;
+    ensure!(own.function == other.function, Dominance, "%{id} belongs to another function, %{owner}");
+    let is_exempt = i.op == Op::Phi || !i.flow.is_reachable(i.block);
+    ensure!(is_exempt, Dominance, "%{id} is defined in block %{}, which does not dominate %{}", other.label, own.label);
+    Ok(())
+}
+
+#[cold]
+fn restricted(i: &At<'_>, id: u32, refused: u16) -> Check {
+    let (op, source) = (i.name(), i.op_of(id));
+    ensure!(refused & is::TYPE == 0, Use, "{op} needs a value, but %{id} is a type");
+    let is_value = refused & (is::UNTYPED | is::GROUP | is::FUNCTION) == 0;
+    ensure!(is_value, Use, "{op} cannot take %{id}, which is an {source}");
+    ensure!(refused & is::NON_SEMANTIC == 0, Use, "{op} has meaning, so it cannot take the non-semantic %{id}");
+    ensure!(refused & is::COMBINED == 0, Image, "{op} cannot take %{id}, the result of OpSampledImage");
+    ensure!(refused & is::SMALL == 0, SmallType, "%{id} has an 8- or 16-bit type that may only be stored or converted");
+    let class = i.type_of(id).class;
+    ensure!(varies(i.op), Pointer, "{op} cannot take the logical pointer %{id}");
+    ensure!(i.may_vary(class), Pointer, "{op} cannot take the {class} pointer %{id}, as no capability lets those vary");
+    Ok(())
+}

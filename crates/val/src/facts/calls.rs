@@ -1,0 +1,85 @@
+//! Entry points, their execution modes, and the functions that they reach.
+
+use super::Facts;
+use crate::stages::{self, Stages};
+use spirel_binary::Inst;
+use spirel_grammar::{ExecutionMode as Mode, ExecutionModel, Op};
+
+#[derive(Clone, Copy)]
+pub struct EntryPoint<'m> {
+    pub at: usize,
+    pub model: ExecutionModel,
+    /// The one bit of `model`.
+    pub stage: Stages,
+    pub function: u32,
+    pub name: &'m [u8],
+    pub interface: &'m [u32],
+}
+
+impl<'m> EntryPoint<'m> {
+    pub fn new(inst: Inst<'m>) -> Self {
+        let skip = usize::from(inst.op() == Op::ConditionalEntryPointINTEL);
+        let (args, name) = (&inst.args()[skip..], inst.string(skip + 2));
+        let (model, interface) = (ExecutionModel(args[0]), &args[3 + name.len() / 4..]);
+        EntryPoint { at: inst.index(), model, stage: stages::of(model), function: args[1], name, interface }
+    }
+}
+
+impl<'m> Facts<'m> {
+    /// The instructions that give an entry point's function its execution modes.
+    pub fn modes(&self, function: u32) -> impl Iterator<Item = Inst<'m>> + Clone {
+        let rest = &self.modes[self.modes.partition_point(|mode| mode.0 < function)..];
+        rest.iter().take_while(move |mode| mode.0 == function).map(|mode| self.module.inst(mode.1 as usize))
+    }
+
+    /// The operands of an execution mode.
+    pub fn mode(&self, function: u32, mode: Mode) -> Option<&'m [u32]> {
+        self.modes(function).find(|inst| inst.args()[1] == mode.0).map(|inst| &inst.args()[2..])
+    }
+
+    /// The row in `functions` of a function's id, or 0.
+    pub fn function_row(&self, id: u32) -> usize {
+        let start = self.def(id).place.wrapping_sub(1);
+        self.functions[1..].binary_search_by_key(&start, |function| function.start).map_or(0, |row| row + 1)
+    }
+
+    /// The rows of the functions that a function calls.
+    pub fn callees(&self, row: usize) -> impl Iterator<Item = usize> {
+        let calls = &self.functions[row].calls;
+        self.calls[calls.start as usize..calls.end as usize].iter().map(|&row| row as usize)
+    }
+
+    fn traits(&self, entry: &EntryPoint<'_>) -> Stages {
+        let derives = entry.stage & (stages::COMPUTE | stages::MESH_EXT | stages::TASK_EXT) != 0;
+        let mut traits = entry.stage | stages::NO_INTERLOCK | stages::NO_DEPTH_REPLACING;
+        traits |= if derives { stages::NO_DERIVATIVES } else { 0 };
+        for inst in self.modes(entry.function) {
+            match Mode(inst.args()[1]) {
+                Mode::DerivativeGroupQuadsKHR | Mode::DerivativeGroupLinearKHR => traits &= !stages::NO_DERIVATIVES,
+                Mode::FPFastMathDefault => traits |= stages::FAST_MATH_DEFAULT,
+                Mode::MaximallyReconvergesKHR => traits |= stages::MAXIMAL_RECONVERGENCE,
+                Mode::DepthReplacing => traits &= !stages::NO_DEPTH_REPLACING,
+                mode if (Mode::PixelInterlockOrderedEXT..=Mode::ShadingRateInterlockUnorderedEXT).contains(&mode) => {
+                    traits &= !stages::NO_INTERLOCK
+                }
+                _ => {}
+            }
+        }
+        traits
+    }
+
+    /// Gives each block the stages that can run it. A function is revisited only when it gains a bit.
+    pub(super) fn spread_stages(&mut self) {
+        self.calls = self.calls.iter().map(|&id| self.function_row(id) as u32).collect();
+        let mut reached = vec![0; self.functions.len()];
+        let mut work: Vec<_> =
+            self.entry_points.iter().map(|e| (self.function_row(e.function), self.traits(e))).collect();
+        while let Some((row, stages)) = work.pop() {
+            if row != 0 && stages & !reached[row] != 0 {
+                reached[row] |= stages;
+                work.extend(self.callees(row).map(|callee| (callee, stages)));
+            }
+        }
+        self.blocks.iter_mut().for_each(|block| block.stages = reached[block.function as usize]);
+    }
+}

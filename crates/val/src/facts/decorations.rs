@@ -1,0 +1,89 @@
+//! Which decorations each id and member has, with groups expanded.
+
+use super::{Facts, is};
+use rustc_hash::FxHashSet;
+use spirel_binary::Inst;
+use spirel_grammar::{Decoration, Op};
+
+/// One decoration on one id or member.
+#[derive(Clone, Copy)]
+pub struct Applied<'m> {
+    pub target: u32,
+    pub member: Option<u32>,
+    pub kind: Decoration,
+    /// The index of the instruction that applies it.
+    pub at: u32,
+    pub params: &'m [u32],
+}
+
+impl Applied<'_> {
+    pub fn value(&self) -> u32 {
+        self.params.first().copied().unwrap_or(0)
+    }
+}
+
+impl<'m> Facts<'m> {
+    pub(super) fn record_decoration(&mut self, inst: Inst<'m>) {
+        let (target, member, kind, params) = match (inst.op(), inst.args()) {
+            (Op::Decorate | Op::DecorateId | Op::DecorateString, [target, kind, params @ ..]) => {
+                (*target, None, *kind, params)
+            }
+            (Op::GroupDecorate | Op::GroupMemberDecorate | Op::DecorationGroup, _) => return,
+            (_, [target, member, kind, params @ ..]) => (*target, Some(*member), *kind, params),
+            _ => return,
+        };
+        self.defs.get_mut(target).is |= is::DECORATED;
+        self.decorations.push(Applied { target, member, kind: Decoration(kind), at: inst.index() as u32, params });
+    }
+
+    /// Sorts the decorations, given the instructions that apply groups.
+    pub(super) fn finish_decorations(&mut self, group_uses: &[Inst<'m>]) {
+        self.decorations.sort_by_key(|applied| (applied.target, applied.member));
+        let (mut copies, mut done) = (Vec::new(), FxHashSet::default());
+        for inst in group_uses {
+            let (group, targets) = (inst.args()[0], &inst.args()[1..]);
+            for place in targets.chunks(if inst.op() == Op::GroupDecorate { 1 } else { 2 }) {
+                let (target, member, at) = (place[0], place.get(1).copied(), inst.index() as u32);
+                if done.insert((group, target, member)) {
+                    copies.extend(self.decorations_of(group, None).iter().map(|d| Applied {
+                        target,
+                        member,
+                        at,
+                        ..*d
+                    }));
+                }
+            }
+        }
+        if !copies.is_empty() {
+            copies.iter().for_each(|copy| self.defs.get_mut(copy.target).is |= is::DECORATED);
+            self.decorations.append(&mut copies);
+            self.decorations.sort_by_key(|applied| (applied.target, applied.member));
+        }
+    }
+
+    /// The decorations of an id and of its members.
+    pub fn all_decorations(&self, id: u32) -> &[Applied<'m>] {
+        if self.def(id).is & is::DECORATED == 0 {
+            return &[];
+        }
+        let rest = &self.decorations[self.decorations.partition_point(|applied| applied.target < id)..];
+        &rest[..rest.iter().take_while(|applied| applied.target == id).count()]
+    }
+
+    pub fn decorations_of(&self, id: u32, member: Option<u32>) -> &[Applied<'m>] {
+        if self.def(id).is & is::DECORATED == 0 {
+            return &[];
+        }
+        let rest = &self.decorations[self.decorations.partition_point(|d| (d.target, d.member) < (id, member))..];
+        &rest[..rest.iter().take_while(|d| (d.target, d.member) == (id, member)).count()]
+    }
+
+    /// The first parameter of a decoration, or 0 if it has none.
+    pub fn decoration(&self, id: u32, member: Option<u32>, kind: Decoration) -> Option<u32> {
+        self.decorations_of(id, member).iter().find(|applied| applied.kind == kind).map(Applied::value)
+    }
+
+    pub fn is_decorated(&self, id: u32, kind: Decoration) -> bool {
+        self.decoration(id, None, kind).is_some()
+    }
+}

@@ -1,0 +1,258 @@
+//! Dense tables about a module, filled once and then only read.
+//!
+//! Every lookup is total: an unknown id gives an empty [`Def`] or [`Type`], so that a check can run on
+//! a damaged module and simply fail.
+
+mod calls;
+mod decorations;
+mod dominators;
+mod features;
+mod flow;
+mod scan;
+mod structure;
+mod types;
+
+pub use calls::EntryPoint;
+pub use decorations::Applied;
+pub use features::Unlisted;
+pub use flow::Flow;
+pub use types::{Type, has};
+
+use crate::Options;
+use crate::fault::Faults;
+use crate::stages::Stages;
+use features::Features;
+use spirel_binary::{IdMap, Module};
+use spirel_grammar::{AddressingModel, MemoryModel, Op, StorageClass, Version};
+use std::cell::RefCell;
+use std::ops::Range;
+
+/// What kind of thing an id is. Each of the `RESTRICTED` kinds is an operand of only some instructions.
+pub mod is {
+    pub const TYPE: u16 = 1;
+    /// Neither a type nor a value: a label, a string, an instruction set.
+    pub const UNTYPED: u16 = 1 << 1;
+    pub const FUNCTION: u16 = 1 << 2;
+    pub const GROUP: u16 = 1 << 3;
+    pub const NON_SEMANTIC: u16 = 1 << 4;
+    /// The result of `OpSampledImage`.
+    pub const COMBINED: u16 = 1 << 5;
+    /// Holds an 8- or 16-bit type that is enabled for storage only.
+    pub const SMALL: u16 = 1 << 6;
+    pub const LOGICAL_POINTER: u16 = 1 << 7;
+    pub const GLOBAL_VARIABLE: u16 = 1 << 8;
+    pub const RESTRICTED: u16 = (1 << 9) - 1;
+
+    pub const DECORATED: u16 = 1 << 9;
+    pub const FORWARD_POINTER: u16 = 1 << 10;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Def {
+    /// The instruction's index plus one, or 0 where nothing defines the id.
+    pub place: u32,
+    /// The row in `Facts::types` of the value's type, or of the type that the id declares.
+    row: u32,
+    /// 0 outside functions.
+    pub block: u32,
+    pub op: Op,
+    pub is: u16,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Block {
+    pub label: u32,
+    pub function: u32,
+    /// The terminator's index, or 0 for the stand-in block of a declaration or a graph.
+    pub end: u32,
+    /// The execution models that reach the block's function.
+    pub stages: Stages,
+}
+
+#[derive(Clone, Default)]
+pub struct Function {
+    pub id: u32,
+    pub start: u32,
+    pub blocks: Range<u32>,
+    /// A range of `Facts::calls`.
+    pub calls: Range<u32>,
+    pub is_declaration: bool,
+}
+
+/// A function's first use of a variable declared outside functions.
+#[derive(Clone, Copy)]
+pub struct GlobalUse {
+    pub function: u32,
+    pub variable: u32,
+    pub at: u32,
+}
+
+pub struct Facts<'m> {
+    pub module: &'m Module<'m>,
+    pub options: &'m Options,
+    pub faults: Faults,
+    pub version: Version,
+    pub vulkan: bool,
+    pub shader: bool,
+    pub addressing: AddressingModel,
+    pub memory_model: MemoryModel,
+    features: Features,
+    defs: IdMap<Def>,
+    /// Row 0 stands for no type.
+    pub types: Vec<Type<'m>>,
+    /// Sorted by target, and within a target by member.
+    pub decorations: Vec<Applied<'m>>,
+    /// Block 0 and function 0 stand for everything outside functions.
+    pub blocks: Vec<Block>,
+    pub functions: Vec<Function>,
+    /// The ids that functions call.
+    calls: Vec<u32>,
+    pub flow: Flow,
+    pub entry_points: Vec<EntryPoint<'m>>,
+    /// Each execution mode's function id and instruction index, sorted.
+    modes: Vec<(u32, u32)>,
+    /// The ids of the variables outside functions.
+    pub globals: Vec<u32>,
+    /// In order of function. Filled while instructions are checked.
+    pub global_uses: RefCell<Vec<GlobalUse>>,
+}
+
+impl<'m> Facts<'m> {
+    pub fn new(module: &'m Module<'m>, options: &'m Options) -> Self {
+        let header = module.header();
+        let mut types = Vec::with_capacity(32);
+        types.push(Type::NONE);
+        Facts {
+            module,
+            options,
+            faults: Faults::default(),
+            version: header.version,
+            vulkan: options.target_env.is_vulkan(),
+            shader: false,
+            addressing: AddressingModel::Logical,
+            memory_model: MemoryModel::Simple,
+            features: Features::default(),
+            defs: IdMap::new(header.bound, module.words().len()),
+            types,
+            decorations: Vec::new(),
+            blocks: vec![Block::default()],
+            functions: vec![Function::default()],
+            calls: Vec::new(),
+            flow: Flow::default(),
+            entry_points: Vec::new(),
+            modes: Vec::new(),
+            globals: Vec::new(),
+            global_uses: RefCell::default(),
+        }
+    }
+
+    /// Fills the tables. False if the module's outline is too broken to check anything else.
+    pub fn gather(&mut self) -> bool {
+        self.scan();
+        if !self.faults.is_empty() {
+            return false;
+        }
+        self.spread_stages();
+        let Some(flow) = Flow::new(self) else { return false };
+        self.flow = flow;
+        true
+    }
+
+    #[inline]
+    pub fn def(&self, id: u32) -> Def {
+        self.defs.get(id)
+    }
+
+    #[inline]
+    pub fn op_of(&self, id: u32) -> Op {
+        self.def(id).op
+    }
+
+    /// The index of the instruction that defines `id`.
+    pub fn index_of(&self, id: u32) -> Option<usize> {
+        (self.def(id).place as usize).checked_sub(1)
+    }
+
+    /// The operands of the instruction that defines `id`.
+    #[inline]
+    pub fn args_of(&self, id: u32) -> &'m [u32] {
+        self.module.def(id).map_or(&[], |inst| inst.args())
+    }
+
+    #[inline]
+    pub fn arg_of(&self, id: u32, n: usize) -> u32 {
+        self.args_of(id).get(n).copied().unwrap_or(0)
+    }
+
+    /// The type that `id` declares.
+    #[inline]
+    pub fn ty(&self, id: u32) -> &Type<'m> {
+        let def = self.def(id);
+        &self.types[if def.is & is::TYPE != 0 { def.row as usize } else { 0 }]
+    }
+
+    /// The type of the value `id`.
+    #[inline]
+    pub fn type_of(&self, id: u32) -> &Type<'m> {
+        let def = self.def(id);
+        &self.types[if def.is & is::TYPE == 0 { def.row as usize } else { 0 }]
+    }
+
+    /// The value of an integer constant that cannot be specialized.
+    #[inline]
+    pub fn constant(&self, id: u32) -> Option<u64> {
+        match self.op_of(id) {
+            Op::Constant | Op::ConstantNull => self.default_value(id),
+            _ => None,
+        }
+    }
+
+    /// The value of an integer constant, or the default of a specialization constant.
+    #[inline]
+    pub fn default_value(&self, id: u32) -> Option<u64> {
+        match (self.op_of(id), self.args_of(id)) {
+            _ if self.type_of(id).op != Op::TypeInt => None,
+            (Op::ConstantNull, _) => Some(0),
+            (Op::Constant | Op::SpecConstant, &[low]) => Some(low.into()),
+            (Op::Constant | Op::SpecConstant, &[low, high, ..]) => Some(u64::from(high) << 32 | u64::from(low)),
+            _ => None,
+        }
+    }
+
+    /// Whether `id` is a constant of a signed type with a value below zero.
+    pub fn is_negative(&self, id: u32) -> bool {
+        self.type_of(id).is_signed() && self.args_of(id).last().is_some_and(|high| high >> 31 != 0)
+    }
+
+    pub fn is_variable(&self, id: u32) -> bool {
+        matches!(self.op_of(id), Op::Variable | Op::UntypedVariableKHR)
+    }
+
+    /// The type that a variable holds, or that any other pointer points to.
+    pub fn data_type(&self, pointer: u32) -> &Type<'m> {
+        match self.op_of(pointer) {
+            Op::UntypedVariableKHR => self.ty(self.arg_of(pointer, 1)),
+            _ => self.pointee(self.type_of(pointer)),
+        }
+    }
+
+    pub fn since(&self, minor: u8) -> bool {
+        self.version.minor >= minor
+    }
+
+    pub fn is_logical(&self) -> bool {
+        matches!(self.addressing, AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64)
+    }
+
+    pub fn relaxes_pointers(&self) -> bool {
+        self.options.relax_logical_pointer || self.options.before_hlsl_legalization
+    }
+
+    /// Whether pointers of this type are abstract, and the rules for such pointers apply.
+    pub fn is_logical_pointer(&self, ty: &Type<'_>) -> bool {
+        ty.is_pointer()
+            && ty.class != StorageClass::PhysicalStorageBuffer
+            && self.is_logical()
+            && !self.relaxes_pointers()
+    }
+}

@@ -1,0 +1,156 @@
+//! How a check fails, and the list that failures go to.
+
+use crate::{ERROR_LIMIT, Finding, Options, Report, Severity};
+use rustc_hash::FxHashSet;
+use spirel_binary::{Inst, Module};
+use std::cell::{Cell, RefCell};
+use std::fmt;
+
+/// Returns a fault: `fail!(Rule["vuid"], "format", ...)`. `%12` in a message becomes the id's name.
+macro_rules! fail {
+    ($rule:ident, $($message:tt)+) => { fail!($rule[""], $($message)+) };
+    ($rule:ident[$vuid:expr], $($message:tt)+) => {
+        return Err($crate::fault::Fault::new($crate::fault::Rule::$rule, $vuid, format_args!($($message)+)))
+    };
+}
+
+/// Returns a fault unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($fault:tt)+) => {
+        match $condition {
+            true => {}
+            false => fail!($($fault)+),
+        }
+    };
+}
+
+macro_rules! rules {
+    ($($rule:ident $name:literal)*) => {
+        /// A family of checks. Users filter on the names, so they never change.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Rule { $($rule),* }
+
+        impl Rule {
+            fn name(self) -> &'static str {
+                concat!($($name, " "),*).split(' ').nth(self as usize).unwrap_or_default()
+            }
+        }
+    };
+}
+
+rules! {
+    Layout "module-layout" Limit "limit" Version "version" Capability "capability" Extension "extension"
+    Undefined "undefined-id" Use "id-use" Dominance "dominance" Type "type" Constant "constant"
+    ResultType "result-type" OperandType "operand-type" Operand "operand-value" SmallType "small-type"
+    Branch "branch" Structure "structured-control-flow" Phi "phi" Function "function" Composite "composite"
+    Variable "variable" Access "memory-access" Chain "access-chain" Pointer "logical-pointer" Image "image"
+    ImageOperand "image-operand" Atomic "atomic" Scope "scope" Semantics "memory-semantics" Stage "stage"
+    Entry "entry-point" Mode "execution-mode" Interface "interface" Location "location" BuiltIn "built-in"
+    Decoration "decoration" BlockLayout "block-layout" Linkage "linkage" Cooperative "cooperative"
+    Tensor "tensor" Graph "graph" Debug "debug-info" Reflection "reflection"
+}
+
+pub type Check<T = ()> = Result<T, Box<Fault>>;
+
+#[derive(Debug)]
+pub struct Fault {
+    rule: Rule,
+    /// Without `VUID-`, and without `StandaloneSpirv-` where that follows.
+    vuid: String,
+    message: String,
+}
+
+impl Fault {
+    #[cold]
+    #[inline(never)]
+    pub fn new(rule: Rule, vuid: &str, message: fmt::Arguments<'_>) -> Box<Fault> {
+        Box::new(Fault { rule, vuid: vuid.into(), message: message.to_string() })
+    }
+}
+
+/// Names the VUID of a check that is shared with rules that have none.
+pub trait WithVuid {
+    fn vuid(self, vuid: &str) -> Self;
+}
+
+impl<T> WithVuid for Check<T> {
+    fn vuid(self, vuid: &str) -> Self {
+        self.map_err(|fault| Box::new(Fault { vuid: vuid.into(), ..*fault }))
+    }
+}
+
+#[derive(Default)]
+pub struct Faults {
+    list: RefCell<Vec<(Option<usize>, Box<Fault>)>>,
+    /// Results of faulty instructions. A fault in one of their users is taken for a consequence.
+    tainted: RefCell<FxHashSet<u32>>,
+    unsound: Cell<bool>,
+}
+
+impl Faults {
+    pub fn is_empty(&self) -> bool {
+        self.list.borrow().is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.list.borrow().len() > ERROR_LIMIT
+    }
+
+    /// Whether every id is defined and every type well formed, as the module-wide rules assume.
+    pub fn is_sound(&self) -> bool {
+        !self.unsound.get() && !self.is_full()
+    }
+
+    /// Records the outcome of a check on the instruction with this index, or on the whole module.
+    #[inline]
+    pub fn note(&self, at: impl Into<Option<usize>>, outcome: Check) {
+        if let Err(fault) = outcome {
+            self.push(at.into(), fault);
+        }
+    }
+
+    #[cold]
+    fn push(&self, at: Option<usize>, fault: Box<Fault>) {
+        let repeated = |(place, old): &(Option<usize>, Box<Fault>)| *place == at && old.message == fault.message;
+        if !self.is_full() && !self.list.borrow().iter().any(repeated) {
+            self.list.borrow_mut().push((at, fault));
+        }
+    }
+
+    /// Records an instruction's own fault, unless it follows from a fault in an operand.
+    #[cold]
+    pub fn blame(&self, inst: Inst<'_>, fault: Box<Fault>) {
+        let mut tainted = self.tainted.borrow_mut();
+        let follows = inst.id_args().chain([inst.ty()]).any(|id| tainted.contains(&id));
+        if inst.id() != 0 {
+            tainted.insert(inst.id());
+        }
+        if fault.rule == Rule::Undefined {
+            // A missing definition is one error, however many uses it has.
+            tainted.extend(fault.message.split(['%', ' ']).nth(1).and_then(|id| id.parse::<u32>().ok()));
+        }
+        if fault.rule == Rule::Undefined || inst.op().is_type() && fault.vuid.is_empty() {
+            self.unsound.set(true);
+        }
+        if !follows {
+            self.push(Some(inst.index()), fault);
+        }
+    }
+
+    pub fn into_result(self, module: &Module<'_>, options: &Options) -> Result<(), Report> {
+        let mut list = self.list.into_inner();
+        if list.is_empty() {
+            return Ok(());
+        }
+        let truncated = list.len() > ERROR_LIMIT;
+        list.truncate(ERROR_LIMIT);
+        list.sort_by_key(|(at, _)| *at);
+        let findings = list.into_iter().map(|(at, fault)| {
+            let group = if fault.vuid.matches('-').count() == 1 { "StandaloneSpirv-" } else { "" };
+            let applies = options.target_env.is_vulkan() && !fault.vuid.is_empty();
+            let vuid = applies.then(|| format!("VUID-{group}{}", fault.vuid));
+            Finding { severity: Severity::Error, rule: fault.rule.name(), vuid, message: fault.message, at }
+        });
+        Err(Report { truncated, ..Report::new(module, findings) })
+    }
+}

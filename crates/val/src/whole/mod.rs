@@ -1,0 +1,3 @@
+//! Rules that span instructions.
+
+pub fn module(_: &crate::facts::Facts) {}

@@ -1,0 +1,131 @@
+//! The nesting of structured control flow, and its loops.
+
+use crate::{Cfg, Context};
+use spirel_grammar::Op;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    // Block numbers plus one, or 0.
+    header: u32,
+    breakable: u32,
+    in_loop: u32,
+    merge_of: u32,
+    continue_of: u32,
+    in_continue: bool,
+}
+
+/// The constructs around each block of a [`Cfg`]. A header counts as outside its own construct.
+pub struct Constructs {
+    places: Vec<Place>,
+}
+
+#[inline]
+fn block(number: u32) -> Option<usize> {
+    (number as usize).checked_sub(1)
+}
+
+impl Constructs {
+    /// Reads the merge instructions.
+    pub fn new(ctx: &Context, cfg: &Cfg) -> Constructs {
+        let mut places = vec![Place::default(); cfg.blocks().len()];
+        let mut inside = Place::default();
+        for number in cfg.numbers() {
+            let Place { merge_of, continue_of, .. } = places[number];
+            if !cfg.is_structurally_reachable(number) {
+                inside = Place::default();
+            } else if let Some(header) = block(merge_of) {
+                inside = places[header];
+            } else if continue_of != 0 {
+                inside = Place {
+                    header: continue_of,
+                    breakable: continue_of,
+                    in_loop: continue_of,
+                    in_continue: true,
+                    ..inside
+                };
+            }
+            places[number] = Place { merge_of, continue_of, ..inside };
+            let Some(merge) = cfg.merge(number) else { continue };
+            let own = number as u32 + 1;
+            places[merge].merge_of = own;
+            inside.header = own;
+            if let Some(target) = cfg.continue_target(number) {
+                places[target].continue_of = own;
+                (inside.breakable, inside.in_loop) = (own, own);
+                inside.in_continue |= target == number;
+            } else if ctx.op(ctx.terminator(cfg.label(number))) == Op::Switch {
+                inside.breakable = own;
+            }
+        }
+        Constructs { places }
+    }
+
+    /// The header of the innermost construct around a block.
+    #[inline]
+    pub fn header(&self, of: usize) -> Option<usize> {
+        block(self.places[of].header)
+    }
+
+    /// The header of the innermost loop or switch around a block.
+    #[inline]
+    pub fn breakable(&self, of: usize) -> Option<usize> {
+        block(self.places[of].breakable)
+    }
+
+    /// The header of the innermost loop around a block.
+    #[inline]
+    pub fn loop_header(&self, of: usize) -> Option<usize> {
+        block(self.places[of].in_loop)
+    }
+
+    /// The header whose merge block this is.
+    #[inline]
+    pub fn merge_of(&self, merge: usize) -> Option<usize> {
+        block(self.places[merge].merge_of)
+    }
+
+    /// The loop header whose continue target this is.
+    #[inline]
+    pub fn continue_of(&self, target: usize) -> Option<usize> {
+        block(self.places[target].continue_of)
+    }
+
+    /// Whether a block lies within any continue construct.
+    #[inline]
+    pub fn in_continue(&self, of: usize) -> bool {
+        self.places[of].in_continue
+    }
+}
+
+/// A structured loop, by block numbers.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    /// The block with the `OpLoopMerge`.
+    pub header: usize,
+    /// The continue target.
+    pub continue_target: usize,
+    /// The block that branches back to the header.
+    pub latch: usize,
+    /// The merge block.
+    pub merge: usize,
+}
+
+impl Loop {
+    /// The loop that a block heads, if it does.
+    pub fn at(cfg: &Cfg, header: usize) -> Option<Loop> {
+        let (continue_target, merge) = (cfg.continue_target(header)?, cfg.merge(header)?);
+        let latch = *cfg.predecessors(header).iter().find(|&&from| (header..merge).contains(&from))?;
+        cfg.is_structurally_reachable(header).then_some(Loop { header, continue_target, latch, merge })
+    }
+
+    /// A function's loops, each before those within it.
+    pub fn all(cfg: &Cfg) -> impl DoubleEndedIterator<Item = Loop> + '_ {
+        cfg.numbers().filter_map(|header| Loop::at(cfg, header))
+    }
+
+    /// The loop's blocks, inner loops included.
+    pub fn blocks(self) -> Range<usize> {
+        self.header..self.merge
+    }
+}

@@ -1,0 +1,13 @@
+//! Facts derived from a context. They are cheap, so passes compute them again instead of repairing them.
+
+mod calls;
+mod cfg;
+mod constructs;
+mod dominators;
+mod users;
+
+pub use calls::CallGraph;
+pub use cfg::Cfg;
+pub use constructs::{Constructs, Loop};
+pub use dominators::Dominators;
+pub use users::Users;

@@ -1,0 +1,264 @@
+//! Functions and blocks. A block is known by its `OpLabel`, and lists its phis first and its merge
+//! instruction and terminator last.
+
+use crate::context::Inst;
+use crate::{Context, Id, Operand, Section};
+use spirel_grammar::{FunctionControl, Op, StorageClass};
+use std::cell::Cell;
+
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    pub insts: Vec<Id>,
+    /// The block's number in the newest `Cfg` of its function.
+    pub number: Cell<u32>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Function {
+    pub params: Vec<Id>,
+    pub blocks: Vec<Id>,
+}
+
+impl Context {
+    /// Adds a function of this `OpTypeFunction` to the module, with its parameters and no blocks.
+    pub fn add_function(&mut self, ty: Id, control: FunctionControl) -> Id {
+        let result = self.arg(ty, 0);
+        let function =
+            self.declare(Section::Code, Op::Function, result, [Operand::Literal(control.0), Operand::Id(ty)]);
+        let params = (1..self.arg_count(ty)).map(|at| self.create(Op::FunctionParameter, self.arg(ty, at), &[], &[]));
+        let params = params.collect();
+        self.set_params(function, params);
+        function
+    }
+
+    /// A function's parameters.
+    pub fn params(&self, function: Id) -> &[Id] {
+        self.functions.get(&function).map_or(&[], |function| &function.params)
+    }
+
+    /// Changes a function's parameters. Its type is the caller's to change.
+    pub fn set_params(&mut self, function: Id, params: Vec<Id>) {
+        params.iter().for_each(|&param| self.inst_mut(param).parent = function);
+        self.functions.entry(function).or_default().params = params;
+    }
+
+    /// A function's blocks, the entry first; none for a declaration.
+    pub fn blocks(&self, function: Id) -> &[Id] {
+        self.functions.get(&function).map_or(&[], |function| &function.blocks)
+    }
+
+    /// Takes a function's blocks, to edit and give back through [`Context::set_blocks`].
+    pub fn take_blocks(&mut self, function: Id) -> Vec<Id> {
+        std::mem::take(&mut self.functions.entry(function).or_default().blocks)
+    }
+
+    /// Makes these the function's blocks.
+    pub fn set_blocks(&mut self, function: Id, blocks: Vec<Id>) {
+        blocks.iter().for_each(|&block| self.inst_mut(block).parent = function);
+        self.functions.entry(function).or_default().blocks = blocks;
+    }
+
+    /// Creates an empty block, which is in no function yet.
+    pub fn create_block(&mut self) -> Id {
+        self.insts.push(Inst { op: Op::Label, start: self.blocks.len() as u32, ..Inst::default() });
+        self.blocks.push(Block::default());
+        Id::from_index(self.insts.len() - 1)
+    }
+
+    /// Creates an empty block at the end of a function.
+    pub fn add_block(&mut self, function: Id) -> Id {
+        let block = self.create_block();
+        self.inst_mut(block).parent = function;
+        self.functions.entry(function).or_default().blocks.push(block);
+        block
+    }
+
+    #[inline]
+    pub(crate) fn block(&self, label: Id) -> &Block {
+        debug_assert_eq!(self.op(label), Op::Label);
+        &self.blocks[self.inst(label).start as usize]
+    }
+
+    #[inline]
+    pub(crate) fn list_mut(&mut self, label: Id) -> &mut Vec<Id> {
+        let number = self.inst(label).start as usize;
+        &mut self.blocks[number].insts
+    }
+
+    /// A block's instructions, without its label.
+    #[inline]
+    pub fn insts(&self, block: Id) -> &[Id] {
+        &self.block(block).insts
+    }
+
+    /// The instructions of all of a function's blocks.
+    pub fn function_insts(&self, function: Id) -> impl Iterator<Item = Id> + '_ {
+        self.blocks(function).iter().flat_map(|&block| self.insts(block)).copied()
+    }
+
+    /// Takes a block's instructions, to edit and give back through [`Context::set_insts`].
+    #[inline]
+    pub fn take_insts(&mut self, block: Id) -> Vec<Id> {
+        std::mem::take(self.list_mut(block))
+    }
+
+    /// Makes these the block's instructions.
+    #[inline]
+    pub fn set_insts(&mut self, block: Id, insts: Vec<Id>) {
+        insts.iter().for_each(|&inst| self.inst_mut(inst).parent = block);
+        *self.list_mut(block) = insts;
+    }
+
+    /// Places an instruction at the end of a block.
+    #[inline]
+    pub fn append(&mut self, block: Id, inst: Id) {
+        self.inst_mut(inst).parent = block;
+        self.list_mut(block).push(inst);
+    }
+
+    /// Places instructions at a position in a block. This costs the block's length.
+    pub fn insert(&mut self, block: Id, position: usize, insts: &[Id]) {
+        insts.iter().for_each(|&inst| self.inst_mut(inst).parent = block);
+        self.list_mut(block).splice(position..position, insts.iter().copied());
+    }
+
+    /// Places an instruction before a block's merge instruction and terminator.
+    pub fn append_to_body(&mut self, block: Id, inst: Id) {
+        self.insert(block, self.body_end(block), &[inst]);
+    }
+
+    /// The position after a block's phis or variables.
+    pub fn body_start(&self, block: Id) -> usize {
+        let is_prefix = |inst: Id| matches!(self.op(inst), Op::Phi | Op::Variable | Op::UntypedVariableKHR);
+        self.insts(block).iter().take_while(|&&inst| is_prefix(inst)).count()
+    }
+
+    /// The position of a block's merge instruction, or else of its terminator.
+    #[inline]
+    pub fn body_end(&self, block: Id) -> usize {
+        self.insts(block).len() - 1 - usize::from(self.merge_inst(block).is_some())
+    }
+
+    /// A block's last instruction.
+    #[inline]
+    pub fn terminator(&self, block: Id) -> Id {
+        self.insts(block).last().copied().unwrap_or_default()
+    }
+
+    /// A header's `OpSelectionMerge` or `OpLoopMerge`.
+    #[inline]
+    pub fn merge_inst(&self, block: Id) -> Option<Id> {
+        match *self.insts(block) {
+            [.., merge, _] if matches!(self.op(merge), Op::SelectionMerge | Op::LoopMerge) => Some(merge),
+            _ => None,
+        }
+    }
+
+    /// Takes the merge instruction out of a header.
+    pub fn take_merge_inst(&mut self, block: Id) -> Option<Id> {
+        self.merge_inst(block)?;
+        let position = self.body_end(block);
+        Some(self.list_mut(block).remove(position))
+    }
+
+    /// The blocks that a block branches to, with repeats.
+    #[inline]
+    pub fn targets(&self, block: Id) -> impl DoubleEndedIterator<Item = Id> + '_ {
+        let last = self.terminator(block);
+        let mut args = self.args(if self.op(last).is_branch() { last } else { Id::NONE });
+        if self.op(last) != Op::Branch {
+            args.next();
+        }
+        args
+    }
+
+    /// Makes a block's branches to `old` go to `new`. Phis are the caller's to update.
+    pub fn retarget(&mut self, block: Id, old: Id, new: Id) {
+        self.map_args(self.terminator(block), |_, target| if target == old { new } else { target });
+    }
+
+    /// A block's phis.
+    #[inline]
+    pub fn phis(&self, block: Id) -> &[Id] {
+        let insts = self.insts(block);
+        &insts[..insts.iter().take_while(|&&inst| self.op(inst) == Op::Phi).count()]
+    }
+
+    /// A phi's values, each with the block that it comes from.
+    #[inline]
+    pub fn incoming(&self, phi: Id) -> impl Iterator<Item = (Id, Id)> + Clone + '_ {
+        self.pool[self.span(phi)].chunks_exact(2).map(|pair| (self.resolve(pair[0]), self.resolve(pair[1])))
+    }
+
+    /// The value that a phi takes from a predecessor.
+    pub fn incoming_from(&self, phi: Id, predecessor: Id) -> Option<Id> {
+        self.incoming(phi).find(|&(_, from)| from == predecessor).map(|(value, _)| value)
+    }
+
+    /// Keeps the entries of a phi whose value and predecessor `keep` accepts.
+    pub fn retain_incoming(&mut self, phi: Id, mut keep: impl FnMut(&Context, Id, Id) -> bool) {
+        let mut len = 0;
+        for index in (0..self.arg_count(phi)).step_by(2) {
+            let (value, from) = (self.arg(phi, index), self.arg(phi, index + 1));
+            if keep(self, value, from) {
+                self.set_arg(phi, len, value);
+                self.set_arg(phi, len + 1, from);
+                len += 2;
+            }
+        }
+        self.truncate_operands(phi, len);
+    }
+
+    /// Makes the phis of `block` take from `new` what they took from `old`.
+    pub fn rename_predecessor(&mut self, block: Id, old: Id, new: Id) {
+        for position in 0..self.phis(block).len() {
+            self.map_args(self.insts(block)[position], |_, arg| if arg == old { new } else { arg });
+        }
+    }
+
+    /// Moves a block's instructions from `position` on into a new block, which the first then
+    /// branches to. The caller adds the new block to the function.
+    pub fn split_block(&mut self, block: Id, position: usize) -> Id {
+        let (tail, moved) = (self.create_block(), self.list_mut(block).split_off(position));
+        let branch = self.create(Op::Branch, Id::NONE, &[tail], &[]);
+        self.set_loc(branch, self.loc(moved[0]));
+        self.append(block, branch);
+        self.set_insts(tail, moved);
+        self.inst_mut(tail).parent = self.parent(block);
+        for target in self.targets(tail).collect::<smallvec::SmallVec<[Id; 4]>>() {
+            self.rename_predecessor(target, block, tail);
+        }
+        tail
+    }
+
+    /// Creates a Function variable, which is not placed yet.
+    pub fn create_local(&mut self, pointee: Id) -> Id {
+        let ty = self.type_pointer(StorageClass::Function, pointee);
+        self.create(Op::Variable, ty, &[], &[StorageClass::Function.0])
+    }
+
+    /// Places variables at the start of a function.
+    pub fn add_locals(&mut self, function: Id, variables: &[Id]) {
+        self.insert(self.blocks(function)[0], 0, variables);
+    }
+
+    /// Drops removed blocks and instructions, and those that moved elsewhere, from a function's lists.
+    pub fn drop_removed(&mut self, function: Id) {
+        let mut blocks = self.take_blocks(function);
+        blocks.retain(|&block| !self.is_removed(block));
+        for &block in &blocks {
+            let mut insts = self.take_insts(block);
+            insts.retain(|&inst| !self.is_removed(inst) && self.parent(inst) == block);
+            *self.list_mut(block) = insts;
+        }
+        self.set_blocks(function, blocks);
+    }
+
+    /// [`Context::drop_removed`], and stores the replacements of the function's operands.
+    pub fn settle_function(&mut self, function: Id) {
+        self.drop_removed(function);
+        for inst in self.function_insts(function).collect::<Vec<_>>() {
+            self.settle_args(inst);
+        }
+    }
+}

@@ -1,9 +1,9 @@
 //! Control flow as a Graphviz graph.
 
-use crate::outline::{Titles, functions, insts, printable};
+use crate::outline::{Titles, functions, insts};
 use spirel_binary::{Inst, Module};
 use spirel_grammar::{Op, OperandKind};
-use spirel_text::{FriendlyNames, render_inst, render_operand};
+use spirel_text::{FriendlyNames, printable, render_inst, render_operand};
 use std::fmt::{self, Write};
 
 /// What to draw.

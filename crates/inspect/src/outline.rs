@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use spirel_binary::{Inst, Module};
 use spirel_grammar::{Decoration, Op};
+use spirel_text::printable;
 use std::ops::Range;
 
 /// Each function's instructions: from its `OpFunction` up to the next one, or the end.
@@ -43,13 +44,4 @@ impl<'m> Titles<'m> {
     pub fn show(&self, id: u32) -> String {
         self.get(id).map_or_else(|| format!("%{id}"), printable)
     }
-}
-
-/// A name from a module as one line that is safe to show: control characters are escaped.
-pub fn printable(name: &[u8]) -> String {
-    let mut shown = String::with_capacity(name.len());
-    for character in String::from_utf8_lossy(name).chars() {
-        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
-    }
-    shown
 }

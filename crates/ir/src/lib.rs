@@ -21,7 +21,7 @@ mod sections;
 mod table;
 mod types;
 
-pub use analysis::{CallGraph, Cfg, Constructs, Dominators, Loop, Users};
+pub use analysis::{CallGraph, Cfg, Constructs, Dominators, Loop, PostDominators, Users};
 pub use builder::Builder;
 pub use clone::Imported;
 pub use context::{Context, Id, Operand};

@@ -4,5 +4,6 @@ pub use spirel_binary as binary;
 pub use spirel_grammar as grammar;
 pub use spirel_inspect as inspect;
 pub use spirel_ir as ir;
+pub use spirel_link as link;
 pub use spirel_text as text;
 pub use spirel_val as val;

@@ -186,3 +186,12 @@ impl<N: IdNames> Line<'_, N> {
         self.put(b"  ; note: ID bound may be incorrect after reassembly");
     }
 }
+
+/// A name from a module as one line that is safe to show: control characters are escaped.
+pub fn printable(name: &[u8]) -> String {
+    let mut shown = String::with_capacity(name.len());
+    for character in String::from_utf8_lossy(name).chars() {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown
+}

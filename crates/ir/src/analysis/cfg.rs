@@ -67,6 +67,18 @@ impl Cfg {
         cfg
     }
 
+    /// As much of a graph as dominators need. All blocks must be reachable, and in reverse postorder.
+    pub(super) fn from_predecessors(lists: impl Iterator<Item = Vec<usize>>) -> Cfg {
+        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+        for mut list in lists {
+            list.sort_unstable();
+            let predecessors = (edges.len() as u32, (edges.len() + list.len()) as u32);
+            edges.append(&mut list);
+            nodes.push(Node { predecessors, merge: NONE, continue_target: NONE, reachable: true, ..Node::default() });
+        }
+        Cfg { blocks: vec![Id::NONE; nodes.len()], structural: nodes.len(), nodes, edges }
+    }
+
     fn find_reachable(&mut self) {
         let mut pending = vec![0];
         self.nodes[0].reachable = true;

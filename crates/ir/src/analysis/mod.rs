@@ -4,10 +4,12 @@ mod calls;
 mod cfg;
 mod constructs;
 mod dominators;
+mod post_dominators;
 mod users;
 
 pub use calls::CallGraph;
 pub use cfg::Cfg;
 pub use constructs::{Constructs, Loop};
 pub use dominators::Dominators;
+pub use post_dominators::PostDominators;
 pub use users::Users;

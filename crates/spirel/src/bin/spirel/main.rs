@@ -5,6 +5,8 @@ mod cfg;
 mod diff;
 mod dis;
 mod files;
+mod link;
+mod lint;
 mod objdump;
 mod opt;
 mod stats;
@@ -34,8 +36,10 @@ const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "val" => val,
     "as" => assemble,
     "dis" => dis,
+    "link" => link,
     "diff" => diff,
     "cfg" => cfg,
+    "lint" => lint,
     "objdump" => objdump,
     "stats" => stats,
 };

@@ -1,0 +1,132 @@
+//! Keeps entry points distinct, and true to what their code has become.
+
+use crate::{Linker, Problem, spelling};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Version};
+use spirel_ir::{Context, Id, Operand, Section, Table};
+
+/// An entry point's stage and name.
+pub(crate) fn identity(ctx: &Context, entry: Id) -> (ExecutionModel, &[u8]) {
+    let skip = usize::from(ctx.op(entry) != Op::EntryPoint);
+    (ExecutionModel(ctx.literal(entry, skip)), ctx.string(entry, skip + 2))
+}
+
+fn has_workgroups(model: ExecutionModel) -> bool {
+    use ExecutionModel as M;
+    matches!(model, M::GLCompute | M::TaskNV | M::MeshNV | M::TaskEXT | M::MeshEXT)
+}
+
+impl Linker<'_> {
+    pub(crate) fn check_entry_points(&mut self) {
+        let mut seen = FxHashMap::default();
+        for entry in self.ctx.find(Section::EntryPoints, Op::EntryPoint) {
+            let (model, name) = identity(&self.ctx, entry);
+            let Some(first) = seen.insert((model, name), entry) else { continue };
+            if self.options.variants.is_none() || self.origin(first) == self.origin(entry) {
+                let files = [first, entry].map(|id| self.file_of(id));
+                self.problems.push(Problem::DuplicateEntryPoint { model, name: spelling::name(name), files });
+            }
+        }
+    }
+
+    /// A constant that is the `WorkgroupSize` built-in overrides the size of every entry point in its
+    /// module. Where that would reach another input's, each entry point gets its own size instead.
+    pub(crate) fn separate_workgroup_sizes(&mut self) {
+        let is_size = |ctx: &Context, id: Id| {
+            ctx.op(id).is_constant() && ctx.decoration(id, Decoration::BuiltIn) == Some(&[BuiltIn::WorkgroupSize.0])
+        };
+        // Merged constants are still in the arena, so this finds each input's own.
+        let constants = (1..self.ctx.id_count()).map(Id::from_index).filter(|&id| is_size(&self.ctx, id));
+        let mut sizes = vec![Id::NONE; self.inputs.len()];
+        constants.for_each(|id| sizes[self.origin(id)] = id);
+        let mut entries = self.present(Section::EntryPoints);
+        entries.retain(|&entry| has_workgroups(identity(&self.ctx, entry).0));
+        let size_of = |entry: Id| self.ctx.resolve(sizes[self.origin(entry)]);
+        let mut distinct: Vec<Id> = sizes.iter().filter_map(|size| self.ctx.resolve(*size).some()).collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        if distinct.is_empty() || (distinct.len() == 1 && entries.iter().all(|&entry| size_of(entry) == distinct[0])) {
+            return;
+        }
+        let mut fixed: FxHashMap<Id, [u32; 3]> = FxHashMap::default();
+        for &entry in entries.iter().filter(|&&entry| size_of(entry).is_some()) {
+            let size = size_of(entry);
+            let part = |at| self.ctx.args(size).nth(at).and_then(|part| self.ctx.int_value(part)).map(|n| n as u32);
+            if let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(part) {
+                fixed.insert(self.ctx.entry_function(entry), [x, y, z]);
+            } else if let Some(&other) = entries.iter().find(|&&other| size_of(other) != size) {
+                let (name, files) = (identity(&self.ctx, other).1, [entry, other].map(|id| self.file_of(id)));
+                return self.problems.push(Problem::WorkgroupSize { entry: spelling::name(name), files });
+            } else {
+                // Every entry point has this size, and the other constants come from libraries.
+                distinct.retain(|&other| other != size);
+            }
+        }
+        let sets_size = |ctx: &Context, mode| {
+            matches!(ExecutionMode(ctx.literal(mode, 1)), ExecutionMode::LocalSize | ExecutionMode::LocalSizeId)
+        };
+        self.ctx.retain_section(Section::Modes, |ctx, mode| {
+            !(sets_size(ctx, mode) && fixed.contains_key(&ctx.arg(mode, 0)))
+        });
+        for entry in entries {
+            let function = self.ctx.entry_function(entry);
+            if let Some([x, y, z]) = fixed.remove(&function) {
+                let (target, literals) = ([function], [ExecutionMode::LocalSize.0, x, y, z]);
+                self.ctx.declare(Section::Modes, Op::ExecutionMode, Id::NONE, Operand::list(&target, &literals));
+            }
+        }
+        distinct
+            .into_iter()
+            .for_each(|size| self.ctx.retain_decorations(size, |found| found.kind != Decoration::BuiltIn));
+    }
+
+    /// Lists in each entry point the variables that its code now uses, after those that it listed.
+    pub(crate) fn update_interfaces(&mut self) {
+        let (mut uses, mut seen) = (FxHashMap::<Id, Vec<Id>>::default(), Table::<bool>::default());
+        let lists_all = self.ctx.header.version >= Version::new(1, 4);
+        for entry in self.present(Section::EntryPoints) {
+            let ctx = &self.ctx;
+            seen.clear();
+            let mut is_new = |id: &Id| {
+                let is_new = !seen.get(*id);
+                seen.set(*id, true);
+                is_new
+            };
+            let mut interface: Vec<Id> = ctx.interface(entry).into_iter().filter(&mut is_new).collect();
+            let mut reached = [&interface[..], &[ctx.entry_function(entry)]].concat();
+            let (listed, mut next) = (interface.len(), 0);
+            while let Some(&id) = reached.get(next) {
+                reached.extend(
+                    uses.entry(id).or_insert_with(|| globals_used_by(ctx, id)).iter().copied().filter(&mut is_new),
+                );
+                next += 1;
+            }
+            interface.extend(reached[listed..].iter().filter(|&&id| {
+                let class = StorageClass(ctx.literal(id, 0));
+                matches!(ctx.op(id), Op::Variable | Op::UntypedVariableKHR)
+                    && (lists_all || matches!(class, StorageClass::Input | StorageClass::Output))
+            }));
+            self.ctx.set_interface(entry, &interface);
+        }
+    }
+}
+
+/// The functions, variables, and constants that may hold their addresses, which `id` mentions.
+fn globals_used_by(ctx: &Context, id: Id) -> Vec<Id> {
+    let may_lead_to_variable = |&used: &Id| {
+        ctx.parent(used).is_none()
+            && matches!(
+                ctx.op(used),
+                Op::Function
+                    | Op::Variable
+                    | Op::UntypedVariableKHR
+                    | Op::SpecConstantOp
+                    | Op::SpecConstantComposite
+                    | Op::ConstantComposite
+                    | Op::ConstantFunctionPointerINTEL
+            )
+    };
+    let users = ctx.function_insts(id).filter(|&inst| !ctx.is_debug(inst)).chain([id]);
+    let mut seen = FxHashSet::default();
+    users.flat_map(|user| ctx.args(user)).filter(may_lead_to_variable).filter(|&used| seen.insert(used)).collect()
+}

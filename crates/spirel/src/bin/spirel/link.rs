@@ -1,0 +1,102 @@
+//! `spirel link`.
+
+use crate::files::{self, Input};
+use anyhow::{Context as _, Result};
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use spirel_grammar::TargetEnv;
+use spirel_ir::Context;
+use spirel_link::{CsvError, LinkOptions, Variants, link};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "Examples:
+  spirel link main.spv lighting.spv -o shader.spv
+  spirel link --create-library noise.spv lighting.spv -o library.spv
+  spirel link -O --use-highest-version kernel.spv libclc.spv -o program.spv";
+
+/// Link modules into one
+#[derive(Parser)]
+#[command(name = "link", before_help = EXAMPLES)]
+struct Args {
+    /// Binaries or .spvasm files
+    #[arg(required = true)]
+    inputs: Vec<PathBuf>,
+    /// Where to write the result
+    #[arg(short, value_name = "FILE", default_value = "out.spv")]
+    output: PathBuf,
+    /// The environment that the modules are for
+    #[arg(long, value_name = "ENV")]
+    target_env: Option<TargetEnv>,
+    /// Keep the exports
+    #[arg(long)]
+    create_library: bool,
+    /// Keep imports that nothing exports
+    #[arg(long)]
+    allow_partial_linkage: bool,
+    /// Cast pointer arguments whose pointees differ between import and export
+    #[arg(long)]
+    allow_pointer_mismatch: bool,
+    /// Take inputs of different SPIR-V versions, and give the result the highest
+    #[arg(long)]
+    use_highest_version: bool,
+    /// Check that instruction ids and result ids are unique in the result
+    #[arg(long)]
+    verify_ids: bool,
+    /// Link later inputs as variants of the first, for the targets in this table: module,target,features
+    #[arg(long, value_name = "CSV")]
+    fnvar_targets: Option<PathBuf>,
+    /// The same for architectures: module,category,family,op,architecture
+    #[arg(long, value_name = "CSV")]
+    fnvar_architectures: Option<PathBuf>,
+    /// Make each variant also ask for the capabilities that it declares
+    #[arg(long)]
+    fnvar_capabilities: bool,
+}
+
+pub fn command() -> Command {
+    Args::command()
+}
+
+fn variants(args: &Args) -> Result<Option<Variants>> {
+    let mut variants = None;
+    let mut add = |path: &Option<PathBuf>, read: fn(&mut Variants, &str) -> Result<(), CsvError>| {
+        let Some(path) = path else { return Ok(()) };
+        let variants =
+            variants.get_or_insert(Variants { capabilities: args.fnvar_capabilities, ..Variants::default() });
+        read(variants, &String::from_utf8_lossy(&files::read(path)?)).with_context(|| files::display_name(path))
+    };
+    add(&args.fnvar_targets, Variants::read_targets)?;
+    add(&args.fnvar_architectures, Variants::read_architectures)?;
+    Ok(variants)
+}
+
+fn load(path: &Path, env: Option<TargetEnv>) -> Result<(String, Context)> {
+    let input = Input::read(path, env)?;
+    let module = Context::load(&input.parse()?).with_context(|| input.name.clone())?;
+    Ok((input.name, module))
+}
+
+pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
+    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let options = LinkOptions {
+        create_library: args.create_library,
+        allow_partial_linkage: args.allow_partial_linkage,
+        allow_pointer_mismatch: args.allow_pointer_mismatch,
+        use_highest_version: args.use_highest_version,
+        ignore_unreachable_imports: false,
+        verify_ids: args.verify_ids,
+        variants: variants(&args)?,
+    };
+    let modules = args.inputs.iter().map(|path| load(path, args.target_env)).collect::<Result<Vec<_>>>()?;
+    let inputs: Vec<_> = modules.iter().map(|(name, module)| spirel_link::Input { name, module }).collect();
+    let linked = match link(&inputs, &options) {
+        Ok(linked) => linked,
+        Err(error) => {
+            error.0.iter().for_each(|problem| eprintln!("error: {problem}"));
+            return Ok(ExitCode::FAILURE);
+        }
+    };
+    files::write(&args.output, spirel_binary::to_bytes(&linked.emit()?))?;
+    Ok(ExitCode::SUCCESS)
+}

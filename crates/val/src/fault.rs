@@ -66,6 +66,11 @@ impl Fault {
     pub fn new(rule: Rule, vuid: &str, message: fmt::Arguments<'_>) -> Box<Fault> {
         Box::new(Fault { rule, vuid: vuid.into(), message: message.to_string() })
     }
+
+    /// The same fault, with a remark after its message.
+    pub fn and(&self, remark: fmt::Arguments<'_>) -> Box<Fault> {
+        Fault::new(self.rule, &self.vuid, format_args!("{} ({remark})", self.message))
+    }
 }
 
 /// Names the VUID of a check that is shared with rules that have none.
@@ -133,6 +138,14 @@ impl Faults {
             self.unsound.set(true);
         }
         if !follows {
+            self.push(Some(inst.index()), fault);
+        }
+    }
+
+    /// Records a fault of a module-wide rule, unless the instruction is already at fault.
+    #[cold]
+    pub fn add(&self, inst: Inst<'_>, fault: Box<Fault>) {
+        if !self.is_full() && !self.tainted.borrow().contains(&inst.id()) {
             self.push(Some(inst.index()), fault);
         }
     }

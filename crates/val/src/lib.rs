@@ -13,8 +13,6 @@
 //! # Ok::<(), spirel_binary::ParseError>(())
 //! ```
 
-#![expect(dead_code, reason = "the module-wide rules will read the rest")]
-
 #[macro_use]
 mod fault;
 

@@ -132,7 +132,7 @@ impl Want {
     pub const fn counted(self) -> Want { self.tie(tie::COUNT) }
     /// As many components as the result, of the same width.
     pub const fn sized(self) -> Want { self.tie(tie::COUNT | tie::WIDTH) }
-    pub const fn as_wide(self) -> Want { self.tie(tie::WIDTH) }
+    
     pub const fn as_wide_as_previous(self) -> Want { self.tie(tie::PREVIOUS_WIDTH) }
     /// The result's component type.
     pub const fn component(self) -> Want { self.tie(tie::COMPONENT) }

@@ -1,7 +1,7 @@
 //! Arithmetic whose operands are tied in ways that a row of patterns cannot say.
 
 use super::At;
-use crate::facts::has;
+use crate::facts::{Unlisted, has};
 use crate::fault::{Check, WithVuid};
 use crate::want::*;
 use spirel_grammar::{Capability as C, Op};
@@ -74,6 +74,12 @@ pub fn select(i: &At<'_>) -> Check {
     }
     i.takes(1, SAME)?;
     i.takes(2, SAME)
+}
+
+pub fn derivative(i: &At<'_>) -> Check {
+    let floats = if i.uses_unlisted(Unlisted::AmdHalfFloat) { F32.or_bits(16) } else { F32 };
+    i.row(floats.or_vector(), &[SAME])?;
+    i.needs_derivatives()
 }
 
 pub fn integer_dot(i: &At<'_>) -> Check {

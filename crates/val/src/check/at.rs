@@ -172,6 +172,11 @@ impl<'a> At<'a> {
         if self.result == ty { Ok(()) } else { self.wrong_result(ty) }
     }
 
+    /// Checks that this instruction declares the result type.
+    pub fn gives_op(&self, op: Op) -> Check {
+        if self.result.op == op { Ok(()) } else { self.wrong_result(format_args!("an {op}")) }
+    }
+
     /// Checks that an operand is the result of this instruction.
     pub fn takes_op(&self, n: usize, op: Op) -> Check {
         let found = self.op_of(self.arg(n));

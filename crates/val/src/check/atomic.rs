@@ -21,8 +21,7 @@ pub fn check(i: &At<'_>) -> Check {
             }
         }
         Op::MemoryBarrier => scope::ordering(i, 0),
-        Op::NamedBarrierInitialize if i.result.op != Op::TypeNamedBarrier => i.wrong_result("a named barrier"),
-        Op::NamedBarrierInitialize => i.takes(0, I32),
+        Op::NamedBarrierInitialize => i.gives_op(Op::TypeNamedBarrier).and_then(|()| i.takes(0, I32)),
         Op::MemoryNamedBarrier if i.t(0).op != Op::TypeNamedBarrier => i.wrong_operand(0, "a named barrier"),
         Op::MemoryNamedBarrier => scope::ordering(i, 1),
         op if op.class() == Class::Atomic => atomic(i),

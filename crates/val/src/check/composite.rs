@@ -51,7 +51,7 @@ pub fn construct(i: &At<'_>) -> Check {
         return parts(i);
     }
     ensure!(
-        i.args.len() >= 2 || ty.op != Op::TypeVector || ty.count == 1,
+        i.args.len() >= 2 || ty.op != Op::TypeVector || i.has(spirel_grammar::Capability::LongVectorEXT),
         Composite,
         "a vector needs two constituents or more"
     );
@@ -87,7 +87,7 @@ pub fn parts(i: &At<'_>) -> Check {
 
 pub fn replicate(i: &At<'_>) -> Check {
     let ty = i.result;
-    if !is_composite(ty) {
+    if !is_composite(ty) && ty.op != Op::TypeTensorARM {
         return i.wrong_result("a composite");
     }
     (0..if ty.is_struct() { ty.args.len() } else { 1 }).try_for_each(|n| i.takes_type(0, i.part(ty, n)))?;

@@ -51,7 +51,7 @@ pub fn check(i: &At<'_>) -> Check {
             ensure!(found != 0, Constant, "there must be at least one word of data");
             ensure!(words == 0 || found == words, Constant, "{} takes {words} words of data, not {found}", i.result);
         }
-        Op::ConstantPipeStorage => fail!(Constant, "{} is not supported", i.op),
+
         _ => {}
     }
     storable_only(i)
@@ -60,8 +60,8 @@ pub fn check(i: &At<'_>) -> Check {
 fn constituents(i: &At<'_>) -> Check {
     for &id in i.args {
         let op = i.op_of(id);
-        let is_address = i.is_variable(id) && !i.is_logical();
-        let is_fixed = op.is_constant() || matches!(op, Op::Undef | Op::PoisonKHR) || is_address;
+
+        let is_fixed = op.is_constant() || matches!(op, Op::Undef | Op::PoisonKHR);
         ensure!(is_fixed, Constant, "the constituent %{id} must be a constant, but is an {op}");
         let is_allowed = i.op.is_spec_constant() || !op.is_spec_constant();
         ensure!(is_allowed, Constant, "%{id} is a specialization constant, so the composite must be one too");
@@ -82,7 +82,10 @@ fn operation(i: &At<'_>) -> Check {
         | Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => {
             i.needs(C::Kernel, format_args!("specializing {op}"))?
         }
-        _ => {}
+                _ => {}
+    }
+    if (Op::AccessChain..=Op::InBoundsPtrAccessChain).contains(&op) {
+        return i.gives(POINTER);
     }
     super::operation(&At { op, args: &i.args[1..], ..*i })
 }

@@ -15,7 +15,7 @@ pub fn function(i: &At<'_>) -> Check {
     let found =
         after.take_while(|op| !matches!(*op, Op::Label | Op::FunctionEnd)).filter(|op| *op == Op::FunctionParameter);
     let (found, count) = (found.count(), ty.args.len() - 1);
-    ensure!(found == count, Function, "{ty} has {count} parameters, but the function has {found}");
+    ensure!(found <= count, Function, "{ty} has {count} parameters, but the function has {found}");
     Ok(())
 }
 
@@ -47,9 +47,19 @@ pub fn call(i: &At<'_>) -> Check {
 }
 
 fn point_alike(i: &At<'_>, left: &Type<'_>, right: &Type<'_>) -> bool {
+    // The parameter's type may have only decorations that the argument's has too.
+    let agree = |left: &Type<'_>, right: &Type<'_>| {
+        let mut wanted = i.all_decorations(right.id).iter();
+        wanted.all(|own| {
+            i.decorations_of(left.id, own.member)
+                .iter()
+                .any(|other| (other.kind, other.params) == (own.kind, own.params))
+        })
+    };
     left.is_pointer()
         && right.is_pointer()
-        && composite::match_logically(i, i.pointee(left), i.pointee(right), |_, _| true)
+        && agree(left, right)
+        && composite::match_logically(i, i.pointee(left), i.pointee(right), agree)
 }
 
 fn pointer_argument(i: &At<'_>, id: u32, class: S) -> Check {

@@ -101,7 +101,7 @@ pub fn check(i: &At<'_>) -> Check {
         Op::CooperativeMatrixConvertUseEXT | Op::CooperativeMatrixTransposeNV => {
             i.row(MATRIX, &[MATRIX])?;
             let [from, to] = [i.t(0), i.result].map(|ty| usage(i, ty).map(|usage| usage == Use::MatrixAccumulatorKHR));
-            ensure!(from.is_none() || from != to, Cooperative, "one of the two matrices must be an accumulator, and the other not");
+            ensure!(from != to || from.is_none() && i.t(0).arg(USE) != i.result.arg(USE), Cooperative, "one of the two matrices must be an accumulator, and the other not");
             let differs_in_sign = i.t(0).is(INT.cooperative()) && i.result.is(INT.cooperative().bits(i.t(0).width));
             i.takes(0, if differs_in_sign { MATRIX } else { MATRIX.component() })?;
             converted(i)
@@ -116,10 +116,10 @@ pub fn check(i: &At<'_>) -> Check {
         Op::CooperativeMatrixLoadTensorNV => i.row(MATRIX, &[ANY, SAME]).and_then(|()| tensor_transfer(i, M::MakePointerAvailable)),
         Op::CooperativeMatrixStoreTensorNV => i.takes(1, MATRIX).and_then(|()| tensor_transfer(i, M::MakePointerVisible)),
 
-        Op::CooperativeVectorLoadNV => i.row(VECTOR, &[ANY, OFFSET]).and_then(|()| array_pointer(i, 0)),
-        Op::CooperativeVectorStoreNV | Op::CooperativeVectorReduceSumAccumulateNV => i.from(1, &[OFFSET, VECTOR]).and_then(|()| array_pointer(i, 0)),
+        Op::CooperativeVectorLoadNV => i.takes(1, OFFSET).and_then(|()| vector_transfer(i, i.result, 2, M::MakePointerAvailable)),
+        Op::CooperativeVectorStoreNV | Op::CooperativeVectorReduceSumAccumulateNV => i.takes(1, OFFSET).and_then(|()| vector_transfer(i, i.t(2), 3, M::MakePointerVisible)),
         Op::CooperativeVectorOuterProductAccumulateNV => {
-            array_pointer(i, 0)?;
+            vector_transfer(i, i.t(2), i.args.len(), M::None)?;
             i.from(1, &[OFFSET, VECTOR, VECTOR, I32.constant(), I32.constant(), I32])?;
             At { result: i.t(2), ..*i }.takes(3, VECTOR.component())
         }
@@ -188,8 +188,14 @@ fn per_element(i: &At<'_>) -> Check {
         i.operand(1)
     );
     for n in 2..i.args.len() {
-        let is_element = i.t(n).is_cooperative() && parameters[n + 1] == component;
-        i.takes_type(n, if is_element { i.result } else { i.ty(parameters[n + 1]) })?;
+        let is_matrix = i.t(n).is_cooperative();
+        i.takes_type(n, if is_matrix { i.result } else { i.ty(parameters[n + 1]) })?;
+        ensure!(
+            !is_matrix || parameters[n + 1] == component,
+            Cooperative,
+            "the parameter for the matrix %{} must be a %{component}",
+            i.arg(n)
+        );
     }
     Ok(())
 }
@@ -225,6 +231,12 @@ fn array_pointer(i: &At<'_>, n: usize) -> Check {
     }
 }
 
+fn vector_transfer(i: &At<'_>, vector: &Type<'_>, n: usize, refused: M) -> Check {
+    ensure!(vector.op == Op::TypeVectorIdEXT, Cooperative, "{vector} must be a cooperative vector");
+    array_pointer(i, 0)?;
+    if n < i.args.len() { memory::operands(i, n, &[i.t(0)], refused, &Type::NONE).map(drop) } else { Ok(()) }
+}
+
 fn transfer(i: &At<'_>, matrix: &Type<'_>, n: usize, refused: M) -> Check {
     i.from(n, &[I32.constant(), INT])?;
     shared(i, n + 2, refused)?;
@@ -240,7 +252,7 @@ fn transfer(i: &At<'_>, matrix: &Type<'_>, n: usize, refused: M) -> Check {
         );
         let (across, along) =
             if layout == Layout::RowBlockedInterleavedARM { (ROWS, COLUMNS) } else { (COLUMNS, ROWS) };
-        for (n, unit) in [(across, 4 * stride), (along, u64::from(128 / matrix.width.clamp(1, 128)))] {
+        for (n, unit) in [(across, 4), (along, stride * u64::from(128 / matrix.width.clamp(1, 128)))] {
             let fits = i.constant(matrix.arg(n)).is_none_or(|count| count % unit == 0);
             ensure!(fits, Cooperative, "the layout {layout} needs %{} to be a multiple of {unit}", matrix.arg(n));
         }

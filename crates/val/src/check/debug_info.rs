@@ -5,7 +5,7 @@ use crate::fault::Check;
 use crate::locate::debug_source_text;
 use crate::want::*;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{ExtSet, Op, ShaderDebugOp as D};
+use spirel_grammar::{ExtSet, Op, ShaderDebugBaseTypeAttributeEncoding as Encoding, ShaderDebugOp as D};
 
 /// What an operand must be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,14 +50,15 @@ const DECLARATION: Role = is(D::DebugFunctionDeclaration);
 #[inline]
 fn roles(op: D, is_shader: bool) -> (&'static [Role], Role) {
     match op {
-        D::DebugLine => (&[SOURCE], Number),
+        D::DebugLine => (&[SOURCE, Number, Number, Number, Number], Any),
         D::DebugScope => (&[Scope, INLINED], Any),
         D::DebugDeclare => (&[VARIABLE, Local, EXPRESSION], Index),
         D::DebugValue => (&[VARIABLE, Any, EXPRESSION], Index),
         D::DebugCompilationUnit => (&[Number, Number, SOURCE, Number], Any),
         D::DebugSource | D::DebugSourceContinued => (&[Text, Text], Any),
         D::DebugTypeBasic => (&[Text, Size, Number, Number], Any),
-        D::DebugTypePointer | D::DebugTypeQualifier => (&[Type, Number, Number], Any),
+        D::DebugTypePointer => (&[Any, Number, Number], Any),
+        D::DebugTypeQualifier => (&[Type, Number], Any),
         D::DebugTypeVector => (&[BASIC, Number], Any),
         D::DebugTypeMatrix => (&[const { is(D::DebugTypeVector) }, Number], Any),
         D::DebugTypeVectorIdEXT | D::DebugTypeCooperativeMatrixKHR => (&[BASIC], Any),
@@ -101,12 +102,12 @@ fn is_type(op: D) -> bool {
     (D::DebugTypeBasic..=D::DebugTypeTemplate).contains(&op) || op >= D::DebugTypeMatrix
 }
 
-fn is_integer_variable(i: &At<'_>, id: u32, is_shader: bool) -> bool {
+fn is_integer_variable(i: &At<'_>, id: u32, is_shader: bool, encodings: &[Encoding]) -> bool {
     let ty = i.arg_of(id, 3);
     let encoding = if is_shader { i.constant(i.arg_of(ty, 4)) } else { Some(i.arg_of(ty, 4).into()) };
     matches!(kind(i, id), Some(D::DebugLocalVariable | D::DebugGlobalVariable))
         && kind(i, ty) == Some(D::DebugTypeBasic)
-        && encoding == Some(spirel_grammar::ShaderDebugBaseTypeAttributeEncoding::Unsigned.0.into())
+        && encoding.is_some_and(|encoding| encodings.contains(&Encoding(encoding as u32)))
         && matches!(i.constant(i.arg_of(ty, 3)), Some(32 | 64))
 }
 
@@ -150,11 +151,15 @@ fn plays(i: &At<'_>, id: u32, role: Role, is_shader: bool) -> Result<(), &'stati
             let is_constant =
                 if is_shader { op.is_constant() } else { op == Op::Constant && i.constant(id) != Some(0) };
             (
-                is_constant && i.type_of(id).is(I32.or_bits(64)) || is_integer_variable(i, id, is_shader),
+                is_constant && i.type_of(id).is(I32.or_bits(64))
+                    || is_integer_variable(i, id, is_shader, &[Encoding::Unsigned]),
                 "an integer constant or an unsigned variable",
             )
         }
-        Index => (i.type_of(id).is(INT) || is_integer_variable(i, id, is_shader), "an integer"),
+        Index => (
+            i.type_of(id).is(INT) || is_integer_variable(i, id, is_shader, &[Encoding::Unsigned, Encoding::Signed]),
+            "an integer",
+        ),
         Global => (i.is_variable(id) || op.is_constant() || is_none(), "a variable, a constant or DebugInfoNone"),
         Local => (i.is_variable(id) || op == Op::FunctionParameter, "a variable or a parameter"),
         Function => (op == Op::Function || !is_shader && is_none(), "an OpFunction"),
@@ -188,6 +193,7 @@ pub fn check(i: &At<'_>, set: ExtSet, number: u32, source_lines: &mut FxHashMap<
             i.rest(1, U32.constant())?;
         }
         D::DebugTypeFunction if !i.ty(i.arg(1)).is(VOID) => expect(1, Generic)?,
+        D::DebugTypePointer if !is_none(0) => expect(0, Type)?,
         D::DebugTypeTemplateParameter if !is_none(1) => expect(1, Type)?,
         D::DebugTypeEnum => {
             expect(1, if is_none(1) { Any } else { Type })?;

@@ -28,8 +28,8 @@ fn ports<'a>(graph: &Type<'a>) -> (&'a [u32], &'a [u32]) {
 
 pub fn check(i: &At<'_>) -> Check {
     match i.op {
-        Op::GraphARM if i.result.op != Op::TypeGraphARM => i.wrong_result("a graph type"),
-        Op::GraphConstantARM if i.result.op != Op::TypeTensorARM => i.wrong_result("a tensor"),
+        Op::GraphARM => i.gives_op(Op::TypeGraphARM),
+        Op::GraphConstantARM => i.gives_op(Op::TypeTensorARM),
         Op::GraphEntryPointARM => entry_point(i),
         Op::GraphInputARM => i.gives_type(port(i, 0, ports(i.type_of(i.function())).0, "OpGraphInputARM-09931")?),
         Op::GraphSetOutputARM => {

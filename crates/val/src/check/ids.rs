@@ -1,9 +1,9 @@
 //! Every id that an instruction uses: that it is defined, dominates the use, and is the kind of thing allowed.
 
-use super::{At, Memo, available, variable};
+use super::{At, Memo, available};
 use crate::facts::{Def, GlobalUse, is};
 use crate::fault::Check;
-use spirel_grammar::{Class, ExtSet, Op, OperandKind};
+use spirel_grammar::{Class, ExtSet, Op, OperandKind, StorageClass};
 
 /// The restricted kinds of id that an opcode takes, as `is` bits, and two bits of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,16 +25,16 @@ impl Takes {
             Op::Name | Op::Decorate | Op::DecorateId | Op::GroupDecorate | Op::GroupMemberDecorate => ABOUT | is::GROUP,
             Op::MemberName | Op::MemberDecorate | Op::DecorateString | Op::MemberDecorateString | Op::MemberDecorateIdEXT
             | Op::EntryPoint | Op::ConditionalEntryPointINTEL | Op::GraphEntryPointARM | Op::ExecutionMode
-            | Op::ExecutionModeId | Op::TypeForwardPointer => ABOUT,
+            | Op::ExecutionModeId | Op::ConditionalCapabilityINTEL | Op::ConditionalExtensionINTEL | Op::TypeForwardPointer => ABOUT,
             Op::Line | Op::Source | Op::AsmINTEL | Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL
             | Op::AliasScopeListDeclINTEL | Op::IsNodePayloadValidAMDX => is::UNTYPED | is::TYPE,
             Op::Branch | Op::BranchConditional | Op::Switch | Op::LoopMerge | Op::SelectionMerge => is::UNTYPED,
             Op::Function | Op::CooperativeMatrixLengthNV | Op::CooperativeMatrixLengthKHR | Op::ConstantSizeOfEXT
-            | Op::AbortKHR | Op::TypeStructContinuedINTEL | Op::UntypedVariableLengthArrayINTEL => is::TYPE,
+            | Op::AbortKHR | Op::SizeOf | Op::TypeStructContinuedINTEL | Op::UntypedVariableLengthArrayINTEL => is::TYPE,
             Op::Phi => is::UNTYPED | FORWARD,
             Op::FunctionCall => is::FUNCTION | POINTER | is::COMBINED,
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => POINTER,
-            Op::Load => POINTER | is::UNTYPED,
+            Op::Load | Op::CopyMemory | Op::CopyMemorySized => POINTER | is::UNTYPED,
             Op::Store => POINTER | is::SMALL | is::UNTYPED,
             Op::CopyObject => POINTER | is::SMALL | is::COMBINED | MAKES_POINTER,
             Op::UConvert | Op::SConvert | Op::FConvert => is::SMALL,
@@ -44,12 +44,12 @@ impl Takes {
             | Op::UntypedArrayLengthKHR | Op::UntypedImageTexelPointerEXT => is::TYPE | POINTER | MAKES_POINTER,
             Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => is::TYPE,
             Op::SpecConstantOp => is::TYPE | POINTER | is::SMALL | MAKES_POINTER,
-            Op::CopyMemory | Op::CopyMemorySized | Op::ArrayLength | Op::LifetimeStart | Op::LifetimeStop => POINTER,
+            Op::ArrayLength | Op::LifetimeStart | Op::LifetimeStop => POINTER,
             Op::EnqueueKernel | Op::GetKernelNDrangeSubGroupCount | Op::GetKernelNDrangeMaxSubGroupSize
             | Op::GetKernelWorkGroupSize | Op::GetKernelPreferredWorkGroupSizeMultiple | Op::GetKernelMaxNumSubgroups
             | Op::GetKernelLocalSizeForSubgroupCount | Op::CooperativeMatrixPerElementOpEXT | Op::CooperativeMatrixReduceEXT
             | Op::CooperativeMatrixLoadTensorNV | Op::ConstantFunctionPointerINTEL
-            | Op::TaskSequenceCreateALTERA => is::FUNCTION | POINTER,
+            | Op::TaskSequenceCreateALTERA => is::FUNCTION | POINTER | MAKES_POINTER,
             Op::Image | Op::ImageQueryLod | Op::ImageGather | Op::ImageDrefGather | Op::ImageSparseGather
             | Op::ImageSparseDrefGather => is::COMBINED,
             _ if matches!(op.0, 87..=94 | 305..=312) => is::COMBINED,
@@ -102,7 +102,7 @@ fn first_sight(i: &At<'_>, memo: &mut Memo<'_>) -> Check<Takes> {
 }
 
 fn extended_takes(i: &At<'_>) -> u16 {
-    const DESCRIBES: u16 = is::RESTRICTED & !is::GROUP & !is::GLOBAL_VARIABLE;
+    const DESCRIBES: u16 = is::RESTRICTED & !is::GLOBAL_VARIABLE;
     match i.inst.ext_inst() {
         Some((ExtSet::Glsl | ExtSet::OpenCl, _)) | None => 0,
         _ if i.op == Op::ExtInstWithForwardRefsKHR => DESCRIBES | FORWARD,
@@ -123,7 +123,17 @@ fn result(i: &At<'_>, takes: u16) -> Check {
         let (op, class) = (i.op, i.result.class);
         let may_give = varies(op) || matches!(op, Op::Load | Op::FunctionCall | Op::Function | Op::ConstantNull);
         ensure!(may_give, Pointer, "{op} cannot give a logical pointer");
-        ensure!(i.may_vary(class), Pointer, "{op} cannot give a {class} pointer, as no capability lets those vary");
+        let vuid = match class {
+            _ if !matches!(op, Op::PtrAccessChain | Op::UntypedPtrAccessChainKHR) => "",
+            StorageClass::Workgroup => "Base-07651",
+            StorageClass::StorageBuffer => "Base-07652",
+            _ => "Base-07650",
+        };
+        ensure!(
+            i.may_vary(class),
+            Pointer[vuid],
+            "{op} cannot give a {class} pointer, as no capability lets those vary"
+        );
     }
     Ok(())
 }
@@ -154,12 +164,16 @@ fn unusual(i: &At<'_>, id: u32, def: Def, takes: u16, memo: &mut Memo<'_>) -> Ch
     if refused & is::GLOBAL_VARIABLE != 0 && i.block != 0 {
         let function = i.blocks[i.block as usize].function;
         if std::mem::replace(&mut memo.last_user[def.place as usize], function) != function {
-            i.global_uses.borrow_mut().push(GlobalUse { function, variable: id, at: i.inst.index() as u32 });
-            variable::used(i, id)?;
+            i.global_uses.borrow_mut().push(GlobalUse { function, variable: id });
+            i.variable_stages[def.place as usize].update(|stages| stages | i.stages());
         }
     }
     if def.is & is::COMBINED != 0 && i.block != 0 {
-        ensure!(def.block == i.block, Image, "the sampled image %{id} must be used in the block that makes it");
+        ensure!(
+            def.block == i.block || i.op == Op::Phi,
+            Image,
+            "the sampled image %{id} must be used in the block that makes it"
+        );
     }
     if refused & !is::GLOBAL_VARIABLE != 0 { restricted(i, id, refused) } else { Ok(()) }
 }
@@ -180,8 +194,12 @@ fn restricted(i: &At<'_>, id: u32, refused: u16) -> Check {
     let is_value = refused & (is::UNTYPED | is::GROUP | is::FUNCTION) == 0;
     ensure!(is_value, Use, "{op} cannot take %{id}, which is an {source}");
     ensure!(refused & is::NON_SEMANTIC == 0, Use, "{op} has meaning, so it cannot take the non-semantic %{id}");
-    ensure!(refused & is::COMBINED == 0, Image, "{op} cannot take %{id}, the result of OpSampledImage");
+    let is_pending = i.op == Op::Phi && i.options.before_hlsl_legalization;
+    ensure!(refused & is::COMBINED == 0 || is_pending, Image, "{op} cannot take %{id}, the result of OpSampledImage");
     ensure!(refused & is::SMALL == 0, SmallType, "%{id} has an 8- or 16-bit type that may only be stored or converted");
+    if refused & is::LOGICAL_POINTER == 0 {
+        return Ok(());
+    }
     let class = i.type_of(id).class;
     ensure!(varies(i.op), Pointer, "{op} cannot take the logical pointer %{id}");
     ensure!(i.may_vary(class), Pointer, "{op} cannot take the {class} pointer %{id}, as no capability lets those vary");

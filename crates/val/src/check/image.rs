@@ -76,9 +76,7 @@ impl<'a> Image<'a> {
 pub fn image_type(i: &At<'_>) -> Check {
     let (image, env) = (Image::new(i.facts, i.facts.ty(i.id())), i.options.target_env);
     let (ty, dim, sampled) = (image.sampled_type, image.dim, image.sampled);
-    if ty.is(INT.bits(64)) {
-        i.needs(C::Int64ImageEXT, "an image of 64-bit integers")?;
-    }
+
     if i.vulkan {
         let is_half = ty.is(FLOAT.bits(16)) && i.has(C::Float16ImageAMD);
         let is_usual = ty.is(I32.or_bits(64)) || ty.is(F32) || is_half;
@@ -117,6 +115,13 @@ pub fn image_type(i: &At<'_>) -> Check {
     if i.vulkan {
         ensure!(sampled != 0, Image["OpTypeImage-04657"], "Sampled must be 1 or 2, not 0");
         ensure!(dim != Dim::Rect, Image["OpTypeImage-09638"], "Vulkan has no Rect images");
+        let format = image.format;
+        let agrees = ty.is(INT) == (format >= F::Rgba32i) && (ty.width == 64) == (format >= F::R64ui);
+        ensure!(
+            agrees || format == F::Unknown,
+            Image["Image-04965"],
+            "the format {format} does not match the sampled type {ty}"
+        );
     }
     Ok(())
 }
@@ -139,7 +144,10 @@ pub fn check(i: &At<'_>) -> Check {
         Op::SampledImage => combine(i),
         Op::Image => i.row(IMAGE, &[SAMPLED_IMAGE]).and_then(|()| i.gives_type(i.ty(i.t(0).arg(0)))),
         Op::ImageTexelPointer | Op::UntypedImageTexelPointerEXT => texel_pointer(i),
-        Op::ImageQueryFormat | Op::ImageQueryOrder => i.row(INT, &[IMAGE]),
+        Op::ImageQueryFormat | Op::ImageQueryOrder => {
+            ensure!(Image::of(i, IMAGE)?.dim != Dim::TileImageDataEXT, Image, "{} cannot take a tile image", i.op);
+            i.gives(INT)
+        }
         Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLod | Op::ImageQueryLevels | Op::ImageQuerySamples => query(i),
         Op::ImageSparseTexelsResident => i.row(BOOL, &[INT]),
         Op::ColorAttachmentReadEXT => {
@@ -213,6 +221,7 @@ fn coordinate(i: &At<'_>, want: Want, least: u32) -> Check {
 
 fn reference(i: &At<'_>, image: &Image<'_>) -> Check {
     i.takes(2, F32)?;
+    ensure!(!image.sampled_type.is(VOID), Image, "an image without a sampled type cannot be compared with a depth");
     ensure!(!i.vulkan || image.dim != VOLUME, Image["OpImage-04777"], "a 3D image cannot be compared with a depth");
     Ok(())
 }
@@ -296,7 +305,7 @@ fn storage(i: &At<'_>, image: &Image<'_>, texel: &Type<'_>, without_format: C) -
     }
     image.holds(texel)?;
     // The third coordinate of a cube counts faces and layers together.
-    coordinate(i, INTS, image.axes() + u32::from(image.arrayed && image.dim != Dim::Cube))?;
+    coordinate(i, TEXEL, image.axes() + u32::from(image.arrayed && image.dim != Dim::Cube))?;
     if i.vulkan && image.format == F::Unknown && image.dim != Dim::SubpassData {
         i.needs(without_format, "a storage image without a format")?;
     }
@@ -387,7 +396,7 @@ fn query(i: &At<'_>) -> Check {
     match i.op {
         Op::ImageQueryLod => {
             i.gives(FLOAT.vec(2))?;
-            coordinate(i, if i.has(C::Kernel) { TEXEL } else { FLOATS }, image.axes())?;
+            coordinate(i, FLOATS, image.axes())?;
             i.needs_derivatives()?;
         }
         Op::ImageQueryLevels | Op::ImageQuerySamples => i.gives(INT)?,

@@ -105,17 +105,13 @@ fn signedness(i: &At<'_>, image: &Image<'_>, texel: &Type<'_>, mask: O) -> Check
     let (extends_sign, extends_zero) = (mask.contains(O::SignExtend), mask.contains(O::ZeroExtend));
     ensure!(!(extends_zero && texel.is_signed()), ImageOperand, "ZeroExtend cannot give the signed {texel}");
     let (format, ty) = (image.format, image.sampled_type);
-    if i.vulkan && format != F::Unknown {
-        let is_signed = (F::Rgba32i..=F::R8i).contains(&format) || format == F::R64i;
-        let agrees = match format >= F::Rgba32i {
-            true => ty.is(INT) && is_signed == (extends_sign || ty.is_signed() && !extends_zero),
-            false => ty.is(FLOAT),
-        };
-        let is_as_wide = (format >= F::R64ui) == (ty.width == 64);
+    if i.vulkan && format >= F::Rgba32i {
+        let is_signed = format <= F::R8i || format == F::R64i;
+        let agrees = is_signed == (extends_sign || ty.is_signed() && !extends_zero);
         ensure!(
-            agrees && is_as_wide,
+            agrees,
             Image["Image-04965"],
-            "the format {format} does not match the sampled type {ty} as it is accessed"
+            "the format {format} does not match the signedness with which {ty} is accessed"
         );
     }
     Ok(())

@@ -69,6 +69,8 @@ pub fn check(i: &At<'_>) -> Check {
         Op::CommitReadPipe | Op::CommitWritePipe => pipe(i, 0, ANY, &[RESERVE_ID, I32, I32])?,
         Op::GroupCommitReadPipe | Op::GroupCommitWritePipe => pipe(i, 1, ANY, &[RESERVE_ID, I32, I32])?,
         Op::GetNumPipePackets | Op::GetMaxPipePackets => pipe(i, 0, I32, &[I32, I32])?,
+        Op::CreatePipeFromPipeStorage => i.gives_op(Op::TypePipe).and_then(|()| i.takes_op(0, Op::ConstantPipeStorage))?,
+        Op::ConstantPipeStorage => i.gives_op(Op::TypePipeStorage)?,
         Op::IsValidReserveId => i.row(BOOL, &[RESERVE_ID])?,
         _ => {}
     }

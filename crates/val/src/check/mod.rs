@@ -21,12 +21,13 @@ mod memory;
 mod misc;
 mod ray;
 mod reflection;
-mod scope;
+pub mod scope;
 mod tensor;
 mod types;
 mod variable;
 
 pub use at::At;
+pub use memory::root;
 
 use crate::facts::Facts;
 use crate::fault::Check;
@@ -51,7 +52,7 @@ struct Memo<'a> {
 pub fn instructions(facts: &Facts<'_>) {
     let mut memo = Memo {
         seen: [ids::Takes::UNSEEN; 512],
-        last_user: vec![0; facts.globals.last().map_or(0, |&id| facts.def(id).place as usize + 1)],
+        last_user: vec![0; facts.variable_stages.len()],
         last_phi: vec![0; facts.blocks.len()],
         parameters: 0,
         unique_types: FxHashSet::with_capacity_and_hasher(facts.types.len(), Default::default()),
@@ -117,6 +118,7 @@ fn operation(i: &At<'_>) -> Check {
         Op::CopyMemory | Op::CopyMemorySized => memory::copy(i),
         Op::PredicatedLoadINTEL | Op::PredicatedStoreINTEL => memory::predicated(i),
 
+        Op::FMul | Op::IMul if i.result.op == Op::TypeCooperativeMatrixNV => i.gives(NUMBERS),
         Op::FNegate | Op::FAdd | Op::FSub | Op::FMul | Op::FDiv => i.hot(FLOATS.or_cooperative(), [SAME, SAME]),
         Op::FRem | Op::FMod | Op::FmaKHR => i.row(FLOATS, &[SAME, SAME, SAME]),
         Op::SNegate | Op::IAdd | Op::ISub | Op::IMul | Op::SDiv => {
@@ -182,7 +184,7 @@ fn operation(i: &At<'_>) -> Check {
         Op::Line => i.takes_op(0, Op::String),
 
         Op::DPdx | Op::DPdy | Op::Fwidth | Op::DPdxFine | Op::DPdyFine | Op::FwidthFine | Op::DPdxCoarse
-        | Op::DPdyCoarse | Op::FwidthCoarse => i.row(F32.or_vector(), &[SAME]).and_then(|()| i.needs_derivatives()),
+        | Op::DPdyCoarse | Op::FwidthCoarse => arithmetic::derivative(i),
 
         op if op.is_constant() => constant::check(i),
         // Each family passes over the opcodes that are not its own.

@@ -181,8 +181,8 @@ pub fn unequal(i: &At<'_>) -> Check {
     );
     let Some(equal) = known(i, 2)?.map(M) else { return Ok(()) };
     let extra = M(unequal.0 & !equal.0);
-    let is_stronger = extra.contains(M::SequentiallyConsistent)
-        || unequal.contains(M::Acquire) && !equal.intersects(ACQUIRES | M::SequentiallyConsistent);
+    let is_stronger =
+        extra.contains(M::SequentiallyConsistent) || unequal.contains(M::Acquire) && !equal.intersects(ORDERS);
     ensure!(
         !is_stronger,
         Semantics["UnequalMemorySemantics-10876"],

@@ -111,9 +111,7 @@ pub fn check(i: &At<'_>) -> Check {
 
 /// An instruction with `fixed` operands, and more for each dimension.
 fn setter(i: &At<'_>, ty: Op, fixed: u64, per_dimension: u64) -> Check {
-    if i.result.op != ty {
-        return i.wrong_result(format_args!("an {ty}"));
-    }
+    i.gives_op(ty)?;
     i.takes(0, SAME)?;
     if let Some(count) = i.constant(i.result.arg(0)).map(|dimensions| fixed + per_dimension * (dimensions & 0xFF)) {
         ensure!(count == i.args.len() as u64, Tensor, "there must be {count} operands, not {}", i.args.len());
@@ -145,7 +143,7 @@ fn access(i: &At<'_>, data: &Type<'_>, mut n: usize, refused: T) -> Check {
             Tensor,
             "making an element available or visible needs NonPrivateElementARM"
         );
-        scope::memory(i, n + 1)?;
+        scope::any(i, n + 1)?;
     }
     Ok(())
 }

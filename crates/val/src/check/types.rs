@@ -38,7 +38,12 @@ pub fn check<'a>(i: &At<'a>, unique: &mut FxHashSet<(Op, &'a [u32])>) -> Check {
         }
         _ => {}
     }
-    ensure!(unique.insert((i.op, i.args)), Type, "the same {} is already declared", i.op);
+    ensure!(
+        unique.insert((i.op, i.args)) || i.uses_unlisted(Unlisted::RepeatedTypes),
+        Type,
+        "the same {} is already declared",
+        i.op
+    );
     Ok(())
 }
 
@@ -182,7 +187,7 @@ fn structure(i: &At<'_>, ty: &Type<'_>) -> Check {
     if i.vulkan && !i.options.before_hlsl_legalization {
         if i.has(C::DescriptorHeapEXT) {
             ensure!(
-                !ty.holds(has::OPAQUE),
+                !ty.holds(has::OPAQUE | has::SAMPLED_IMAGE),
                 Type["DescriptorHeapEXT-11482"],
                 "a struct's opaque members must be descriptors"
             );

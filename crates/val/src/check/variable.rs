@@ -3,7 +3,6 @@
 use super::{At, memory, types};
 use crate::facts::{Type, has};
 use crate::fault::Check;
-use crate::stages::*;
 use crate::want::POINTER;
 use spirel_grammar::{BuiltIn, Capability as C, Decoration as D, Dim, Op, StorageClass as S};
 
@@ -112,7 +111,11 @@ fn global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
         ensure!(!is_cooperative, Variable, "a cooperative vector cannot be in {class} storage");
         ensure!(!ty.holds(has::SUB_BYTE_FLOAT), Variable, "a 4- or 6-bit float cannot be in {class} storage");
     }
-    if i.op == Op::UntypedVariableKHR && class == S::Workgroup && i.shader {
+    if i.op == Op::UntypedVariableKHR
+        && class == S::Workgroup
+        && i.has(C::WorkgroupMemoryExplicitLayoutKHR)
+        && !is_heap(i)
+    {
         ensure!(ty.block, Variable, "an untyped Workgroup variable must hold a Block, not {ty}");
     }
     if i.vulkan { vulkan_global(i, class, ty) } else { Ok(()) }
@@ -225,24 +228,4 @@ fn contents(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
         }
     }
     Ok(())
-}
-
-/// Checks a function's first use of a global variable.
-pub fn used(i: &At<'_>, variable: u32) -> Check {
-    let class = i.type_of(variable).class;
-    let (allowed, vuid) = match class {
-        S::Output if i.vulkan => (ALL & !(COMPUTE | RAY), "None-04644"),
-        S::Workgroup if i.vulkan => (WORKGROUP, "None-04645"),
-        S::TileImageEXT if i.vulkan => (FRAGMENT, "None-08720"),
-        S::CallableDataKHR => (TRACING | CALLABLE, "CallableDataKHR-04704"),
-        S::IncomingCallableDataKHR => (CALLABLE, "IncomingCallableDataKHR-04705"),
-        S::RayPayloadKHR => (TRACING, "RayPayloadKHR-04698"),
-        S::IncomingRayPayloadKHR => (ANY_HIT | CLOSEST_HIT | MISS, "IncomingRayPayloadKHR-04699"),
-        S::HitAttributeKHR => (HIT, "HitAttributeKHR-04701"),
-        S::ShaderRecordBufferKHR => (RAY, "ShaderRecordBufferKHR-07119"),
-        S::TaskPayloadWorkgroupEXT => (TASK_EXT | MESH_EXT, ""),
-        S::HitObjectAttributeNV | S::HitObjectAttributeEXT => (TRACING, ""),
-        _ => return Ok(()),
-    };
-    i.limited(allowed, vuid, format_args!("{class} storage"))
 }

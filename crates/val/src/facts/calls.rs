@@ -71,6 +71,7 @@ impl<'m> Facts<'m> {
     /// Gives each block the stages that can run it. A function is revisited only when it gains a bit.
     pub(super) fn spread_stages(&mut self) {
         self.calls = self.calls.iter().map(|&id| self.function_row(id) as u32).collect();
+        self.calls.iter().for_each(|&row| self.functions[row as usize].is_called = true);
         let mut reached = vec![0; self.functions.len()];
         let mut work: Vec<_> =
             self.entry_points.iter().map(|e| (self.function_row(e.function), self.traits(e))).collect();

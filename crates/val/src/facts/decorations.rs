@@ -36,11 +36,11 @@ impl<'m> Facts<'m> {
         self.decorations.push(Applied { target, member, kind: Decoration(kind), at: inst.index() as u32, params });
     }
 
-    /// Sorts the decorations, given the instructions that apply groups.
-    pub(super) fn finish_decorations(&mut self, group_uses: &[Inst<'m>]) {
+    /// Sorts the decorations, and copies those of groups to their targets.
+    pub(super) fn finish_decorations(&mut self) {
         self.decorations.sort_by_key(|applied| (applied.target, applied.member));
         let (mut copies, mut done) = (Vec::new(), FxHashSet::default());
-        for inst in group_uses {
+        for inst in self.group_uses.iter().map(|&index| self.module.inst(index as usize)) {
             let (group, targets) = (inst.args()[0], &inst.args()[1..]);
             for place in targets.chunks(if inst.op() == Op::GroupDecorate { 1 } else { 2 }) {
                 let (target, member, at) = (place[0], place.get(1).copied(), inst.index() as u32);

@@ -10,17 +10,18 @@ pub enum Unlisted {
     AmdHalfFloat,
     NonSemanticInfo,
     RelaxedPrintf,
+    RepeatedTypes,
 }
 
 pub struct Features {
-    unlisted: [bool; 4],
+    unlisted: [bool; 5],
     capabilities: [u64; 128],
     extensions: [bool; Extension::COUNT],
 }
 
 impl Default for Features {
     fn default() -> Self {
-        Features { unlisted: [false; 4], capabilities: [0; 128], extensions: [false; Extension::COUNT] }
+        Features { unlisted: [false; 5], capabilities: [0; 128], extensions: [false; Extension::COUNT] }
     }
 }
 
@@ -44,6 +45,7 @@ impl Facts<'_> {
             b"SPV_KHR_non_semantic_info" => Unlisted::NonSemanticInfo,
             b"SPV_AMD_gpu_shader_half_float" => Unlisted::AmdHalfFloat,
             b"SPV_EXT_relaxed_printf_string_address_space" => Unlisted::RelaxedPrintf,
+            b"SPV_VALIDATOR_ignore_type_decl_unique" => Unlisted::RepeatedTypes,
             _ => return,
         };
         self.features.unlisted[unlisted as usize] = true;

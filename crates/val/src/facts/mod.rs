@@ -24,7 +24,7 @@ use crate::stages::Stages;
 use features::Features;
 use spirel_binary::{IdMap, Module};
 use spirel_grammar::{AddressingModel, MemoryModel, Op, StorageClass, Version};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 /// What kind of thing an id is. Each of the `RESTRICTED` kinds is an operand of only some instructions.
@@ -77,6 +77,7 @@ pub struct Function {
     /// A range of `Facts::calls`.
     pub calls: Range<u32>,
     pub is_declaration: bool,
+    pub is_called: bool,
 }
 
 /// A function's first use of a variable declared outside functions.
@@ -84,7 +85,6 @@ pub struct Function {
 pub struct GlobalUse {
     pub function: u32,
     pub variable: u32,
-    pub at: u32,
 }
 
 pub struct Facts<'m> {
@@ -96,6 +96,8 @@ pub struct Facts<'m> {
     pub shader: bool,
     pub addressing: AddressingModel,
     pub memory_model: MemoryModel,
+    /// The size of an image or sampler under `BindlessTextureNV`.
+    pub handle_bits: Option<u32>,
     features: Features,
     defs: IdMap<Def>,
     /// Row 0 stands for no type.
@@ -110,11 +112,15 @@ pub struct Facts<'m> {
     pub flow: Flow,
     pub entry_points: Vec<EntryPoint<'m>>,
     /// Each execution mode's function id and instruction index, sorted.
-    modes: Vec<(u32, u32)>,
+    pub modes: Vec<(u32, u32)>,
+    /// The indexes of the instructions that apply decoration groups.
+    pub group_uses: Vec<u32>,
     /// The ids of the variables outside functions.
     pub globals: Vec<u32>,
     /// In order of function. Filled while instructions are checked.
     pub global_uses: RefCell<Vec<GlobalUse>>,
+    /// For each global variable by its place, the stages that use it. Filled at the same time.
+    pub variable_stages: Vec<Cell<Stages>>,
 }
 
 impl<'m> Facts<'m> {
@@ -131,6 +137,7 @@ impl<'m> Facts<'m> {
             shader: false,
             addressing: AddressingModel::Logical,
             memory_model: MemoryModel::Simple,
+            handle_bits: None,
             features: Features::default(),
             defs: IdMap::new(header.bound, module.words().len()),
             types,
@@ -141,6 +148,8 @@ impl<'m> Facts<'m> {
             flow: Flow::default(),
             entry_points: Vec::new(),
             modes: Vec::new(),
+            group_uses: Vec::new(),
+            variable_stages: Vec::new(),
             globals: Vec::new(),
             global_uses: RefCell::default(),
         }
@@ -153,6 +162,7 @@ impl<'m> Facts<'m> {
             return false;
         }
         self.spread_stages();
+        self.variable_stages = vec![Cell::new(0); self.globals.last().map_or(0, |&id| self.def(id).place as usize + 1)];
         let Some(flow) = Flow::new(self) else { return false };
         self.flow = flow;
         true
@@ -234,6 +244,10 @@ impl<'m> Facts<'m> {
             Op::UntypedVariableKHR => self.ty(self.arg_of(pointer, 1)),
             _ => self.pointee(self.type_of(pointer)),
         }
+    }
+
+    pub fn stages_using(&self, variable: u32) -> Stages {
+        self.variable_stages.get(self.def(variable).place as usize).map_or(0, Cell::get)
     }
 
     pub fn since(&self, minor: u8) -> bool {

@@ -46,9 +46,8 @@ struct Scan<'f, 'm> {
     block: u32,
     locals: u32,
     has_memory_model: bool,
-    has_image_addressing: bool,
+
     has_definitions: bool,
-    group_uses: Vec<Inst<'m>>,
 }
 
 /// The section of an instruction that cannot be in a function.
@@ -97,9 +96,8 @@ impl Facts<'_> {
             block: 0,
             locals: 0,
             has_memory_model: false,
-            has_image_addressing: false,
+
             has_definitions: false,
-            group_uses: Vec::new(),
         };
         for inst in module.insts() {
             if let Err(fault) = scan.visit(inst) {
@@ -189,7 +187,7 @@ impl<'m> Scan<'_, 'm> {
             let is_in_order = self.has_memory_model || section <= Section::MemoryModel;
             ensure!(is_in_order, Layout, "OpMemoryModel must come before {op}");
             if now <= Section::Annotations && section > Section::Annotations {
-                self.facts.finish_decorations(&self.group_uses);
+                self.facts.finish_decorations();
             }
             self.section = section;
         }
@@ -204,7 +202,7 @@ impl<'m> Scan<'_, 'm> {
                 let (blocks, calls) = (self.facts.blocks.len() as u32, self.facts.calls.len() as u32);
                 let (id, start) = (inst.id(), inst.index() as u32);
                 let function =
-                    Function { id, start, blocks: blocks..blocks, calls: calls..calls, is_declaration: false };
+                    Function { id, start, blocks: blocks..blocks, calls: calls..calls, ..Function::default() };
                 self.facts.functions.push(function);
                 (self.block, self.locals) = (blocks, 0);
                 self.place = if op == Op::Function { Place::Parameters } else { Place::GraphInputs };
@@ -235,7 +233,7 @@ impl<'m> Scan<'_, 'm> {
                 self.enter(section, op)?;
                 match section {
                     Section::Annotations if matches!(op, Op::GroupDecorate | Op::GroupMemberDecorate) => {
-                        self.group_uses.push(inst)
+                        self.facts.group_uses.push(inst.index() as u32)
                     }
                     Section::Annotations if inst.id() == 0 => self.facts.record_decoration(inst),
                     Section::Globals if op == Op::TypeForwardPointer => {
@@ -261,7 +259,7 @@ impl<'m> Scan<'_, 'm> {
                 (facts.addressing, facts.memory_model) = (AddressingModel(args[0]), MemoryModel(args[1]));
             }
             Op::SamplerImageAddressingModeNV => {
-                ensure!(!std::mem::replace(&mut self.has_image_addressing, true), Layout, "a module has only one {op}")
+                ensure!(facts.handle_bits.replace(args[0]).is_none(), Layout, "a module has only one {op}")
             }
             Op::EntryPoint | Op::ConditionalEntryPointINTEL => facts.entry_points.push(EntryPoint::new(inst)),
             Op::ExecutionMode | Op::ExecutionModeId => facts.modes.push((args[0], inst.index() as u32)),
@@ -343,7 +341,8 @@ impl<'m> Scan<'_, 'm> {
                 return Ok(if set.is_non_semantic() { is::NON_SEMANTIC } else { 0 });
             }
             Op::FunctionCall => self.facts.calls.push(inst.args()[0]),
-            Op::LoopMerge | Op::SelectionMerge => {}
+            // Pipe storage is a constant, but spirv-val takes it only in a block.
+            Op::LoopMerge | Op::SelectionMerge | Op::ConstantPipeStorage => {}
             _ if op.is_terminator() => {
                 self.facts.blocks[self.block as usize].end = inst.index() as u32;
                 self.place = Place::BetweenBlocks;
@@ -371,6 +370,7 @@ impl<'m> Scan<'_, 'm> {
                 ensure!(after_output, Graph, "a graph must end with OpGraphSetOutputARM");
                 self.close_function();
             }
+            Op::ExtInst if inst.ext_inst().is_some_and(|(set, _)| set.is_non_semantic()) => {}
             Op::ExtInst | Op::CompositeExtract if !after_output => self.place = Place::GraphBody,
             _ => fail!(Graph, "{op} cannot be at this place in a graph"),
         }
@@ -380,7 +380,7 @@ impl<'m> Scan<'_, 'm> {
     fn finish(mut self) -> Check {
         ensure!(self.has_memory_model, Layout, "the module has no OpMemoryModel");
         ensure!(self.place == Place::Outside, Layout, "the module ends within a function or graph");
-        let lacks_mode = self.facts.has(Capability::BindlessTextureNV) && !self.has_image_addressing;
+        let lacks_mode = self.facts.has(Capability::BindlessTextureNV) && self.facts.handle_bits.is_none();
         ensure!(!lacks_mode, Layout, "BindlessTextureNV needs an OpSamplerImageAddressingModeNV");
         self.facts.modes.sort_unstable();
         self.enter(Section::Graphs, Op::Nop)

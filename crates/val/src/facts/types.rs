@@ -34,8 +34,9 @@ pub mod has {
     pub const NO_NULL: u32 = 1 << 21;
     pub const BLOCK: u32 = 1 << 22;
     pub const OFFSET_OR_STRIDE: u32 = 1 << 23;
-    /// What cannot be interpolated: an integer or a 64-bit float.
-    pub const FLAT: u32 = 1 << 24;
+
+    pub const LOCATION: u32 = 1 << 25;
+    pub const SAMPLED_IMAGE: u32 = 1 << 26;
     pub const LOGICAL_POINTER: u32 = STORAGE_POINTER | WORKGROUP_POINTER | OTHER_POINTER;
 }
 
@@ -61,6 +62,8 @@ pub struct Type<'m> {
     pub has: u32,
     /// Levels of struct.
     pub depth: u32,
+    /// The locations that it takes as an input or output, or 0 if it cannot be one.
+    pub locations: u32,
     /// Whether it is a struct with a built-in member.
     pub built_in: bool,
     pub args: &'m [u32],
@@ -81,6 +84,7 @@ impl Type<'_> {
         class: StorageClass(u32::MAX),
         has: 0,
         depth: 0,
+        locations: 0,
         built_in: false,
         args: &[],
     };
@@ -247,7 +251,7 @@ impl<'m> Facts<'m> {
                     Op::TypeVoid => (bit::VOID, has::NO_NULL),
                     Op::TypeImage => (bit::IMAGE, has::DESCRIPTOR | has::NO_NULL),
                     Op::TypeSampler => (bit::SAMPLER, has::DESCRIPTOR | has::NO_NULL),
-                    Op::TypeSampledImage => (bit::SAMPLED_IMAGE, has::DESCRIPTOR | has::NO_NULL),
+                    Op::TypeSampledImage => (bit::SAMPLED_IMAGE, has::SAMPLED_IMAGE | has::DESCRIPTOR | has::NO_NULL),
                     Op::TypeAccelerationStructureKHR => (bit::ACCELERATION, has::DESCRIPTOR | has::NO_NULL),
                     Op::TypeBufferEXT => (bit::OTHER, has::DESCRIPTOR | has::NO_NULL),
                     Op::TypeEvent => (bit::EVENT, has::OPAQUE),
@@ -262,10 +266,30 @@ impl<'m> Facts<'m> {
                 ty.has = has;
             }
         }
+        ty.locations = self.locations(&ty);
         if ty.is_struct() || ty.is_array() {
             self.summarize_decorations(&mut ty);
         }
         ty
+    }
+
+    fn locations(&self, ty: &Type<'_>) -> u32 {
+        match ty.op {
+            Op::TypeInt | Op::TypeFloat => 1,
+            Op::TypeVector | Op::TypeVectorIdEXT => {
+                if ty.width == 64 && ty.count > 2 {
+                    2
+                } else {
+                    1
+                }
+            }
+            Op::TypeMatrix | Op::TypeArray => self.element(ty).locations.saturating_mul(ty.count.max(1)),
+            Op::TypeStruct => {
+                let mut parts = ty.args.iter().map(|&member| self.ty(member).locations);
+                parts.try_fold(0u32, |sum, part| (part != 0).then_some(sum.saturating_add(part))).unwrap_or(0)
+            }
+            _ => 0,
+        }
     }
 
     fn forward_pointer(&self, id: u32) -> u32 {
@@ -286,10 +310,10 @@ impl<'m> Facts<'m> {
                     16 => has::INT16 | small(Capability::Int16),
                     _ => 0,
                 };
-                (if ty.arg(1) == 0 { bit::UNSIGNED } else { bit::SIGNED }, has | has::FLAT)
+                (if ty.arg(1) == 0 { bit::UNSIGNED } else { bit::SIGNED }, has)
             }
             (_, 16, None) => (bit::FLOAT, has::FLOAT16 | small(Capability::Float16)),
-            (_, width, None) => (bit::FLOAT, if width == 64 { has::FLAT } else { 0 }),
+            (_, _, None) => (bit::FLOAT, 0),
             (_, _, Some(FPEncoding::BFloat16KHR)) => (bit::ENCODED, has::BFLOAT16),
             (_, _, Some(FPEncoding::Float8E4M3EXT | FPEncoding::Float8E5M2EXT)) => (bit::ENCODED, has::FLOAT8),
             (_, width, _) => (bit::ENCODED, has::MICROSCALING | if width < 8 { has::SUB_BYTE_FLOAT } else { 0 }),
@@ -302,6 +326,7 @@ impl<'m> Facts<'m> {
         for applied in self.all_decorations(ty.id) {
             match applied.kind {
                 Decoration::Block => ty.block = true,
+                Decoration::Location => ty.has |= has::LOCATION,
                 Decoration::BufferBlock => ty.buffer_block = true,
                 Decoration::BuiltIn => ty.built_in |= applied.member.is_some(),
                 Decoration::Offset

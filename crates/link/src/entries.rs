@@ -1,6 +1,6 @@
 //! Keeps entry points distinct, and true to what their code has become.
 
-use crate::{Linker, Problem, spelling};
+use crate::{Job, Problem, spelling};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Version};
 use spirel_ir::{Context, Id, Operand, Section, Table};
@@ -16,7 +16,7 @@ fn has_workgroups(model: ExecutionModel) -> bool {
     matches!(model, M::GLCompute | M::TaskNV | M::MeshNV | M::TaskEXT | M::MeshEXT)
 }
 
-impl Linker<'_> {
+impl Job<'_> {
     pub(crate) fn check_entry_points(&mut self) {
         let mut seen = FxHashMap::default();
         for entry in self.ctx.find(Section::EntryPoints, Op::EntryPoint) {
@@ -48,12 +48,18 @@ impl Linker<'_> {
         if distinct.is_empty() || (distinct.len() == 1 && entries.iter().all(|&entry| size_of(entry) == distinct[0])) {
             return;
         }
-        let mut fixed: FxHashMap<Id, [u32; 3]> = FxHashMap::default();
+        let mut fixed: FxHashMap<Id, (Op, Vec<Operand>)> = FxHashMap::default();
         for &entry in entries.iter().filter(|&&entry| size_of(entry).is_some()) {
-            let size = size_of(entry);
+            let (size, function) = (size_of(entry), self.ctx.entry_function(entry));
             let part = |at| self.ctx.args(size).nth(at).and_then(|part| self.ctx.int_value(part)).map(|n| n as u32);
             if let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(part) {
-                fixed.insert(self.ctx.entry_function(entry), [x, y, z]);
+                let operands = Operand::list(&[function], &[ExecutionMode::LocalSize.0, x, y, z]).collect();
+                fixed.insert(function, (Op::ExecutionMode, operands));
+            } else if self.ctx.header.version >= Version::new(1, 6) && self.ctx.args(size).count() == 3 {
+                // Vulkan takes this mode without a further feature only where it takes 1.6.
+                let head = [Operand::Id(function), Operand::Literal(ExecutionMode::LocalSizeId.0)];
+                fixed
+                    .insert(function, (Op::ExecutionModeId, head.into_iter().chain(self.ctx.operands(size)).collect()));
             } else if let Some(&other) = entries.iter().find(|&&other| size_of(other) != size) {
                 let (name, files) = (identity(&self.ctx, other).1, [entry, other].map(|id| self.file_of(id)));
                 return self.problems.push(Problem::WorkgroupSize { entry: spelling::name(name), files });
@@ -69,10 +75,8 @@ impl Linker<'_> {
             !(sets_size(ctx, mode) && fixed.contains_key(&ctx.arg(mode, 0)))
         });
         for entry in entries {
-            let function = self.ctx.entry_function(entry);
-            if let Some([x, y, z]) = fixed.remove(&function) {
-                let (target, literals) = ([function], [ExecutionMode::LocalSize.0, x, y, z]);
-                self.ctx.declare(Section::Modes, Op::ExecutionMode, Id::NONE, Operand::list(&target, &literals));
+            if let Some((op, operands)) = fixed.remove(&self.ctx.entry_function(entry)) {
+                self.ctx.declare(Section::Modes, op, Id::NONE, operands);
             }
         }
         distinct

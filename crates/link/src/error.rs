@@ -40,7 +40,7 @@ pub enum Problem {
     DuplicateEntryPoint { model: ExecutionModel, name: String, files: [String; 2] },
     #[error(
         "{} has a specialized WorkgroupSize constant, which would also set the size of `{entry}` in {}; \
-         compile it to use LocalSizeId (SPIR-V 1.6)", files[0], files[1]
+         compile one input for SPIR-V 1.6, where each entry point can have its own", files[0], files[1]
     )]
     WorkgroupSize { entry: String, files: [String; 2] },
     #[error("a table of function variants names {0}, which is not among the inputs")]

@@ -2,6 +2,18 @@
 //!
 //! The inputs are cloned into one new context. Equal declarations are merged there first, so that
 //! two symbols have the same type exactly if they have the same type instruction.
+//!
+//! ```
+//! use spirel_link::{LinkOptions, Linker};
+//!
+//! let words = spirel_text::assemble(b"OpMemoryModel Logical GLSL450 %float = OpTypeFloat 32", &Default::default())?;
+//! let module = spirel_ir::Context::load(&spirel_binary::Module::parse(&words[..])?)?;
+//! let mut linker = Linker::default();
+//! linker.add("first.spv", &module);
+//! linker.add("second.spv", &module);
+//! assert_eq!(linker.link(&LinkOptions::default())?.emit()?, words);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod entries;
 mod error;
@@ -14,17 +26,8 @@ mod verify;
 pub use error::{LinkError, Problem};
 pub use variants::{Condition, CsvError, Variants};
 
-use spirel_grammar::Op;
+use spirel_grammar::{Op, Version};
 use spirel_ir::{Context, Id, Section};
-
-/// One module to link.
-#[derive(Clone, Copy)]
-pub struct Input<'a> {
-    /// How messages and [`Variants`] name it.
-    pub name: &'a str,
-    /// The module, which need not be valid.
-    pub module: &'a Context,
-}
 
 /// How to link.
 #[derive(Clone, Debug, Default)]
@@ -45,68 +48,90 @@ pub struct LinkOptions {
     pub variants: Option<Variants>,
 }
 
-/// Links `inputs`, and reports all the problems of the first step that has any.
-pub fn link(inputs: &[Input], options: &LinkOptions) -> Result<Context, LinkError> {
-    let mut linker = Linker::new(inputs, options)?;
-    linker.check_memory_models();
-    linker.stop_if_failed()?;
-    let declared = linker.declarations_for_variants();
-    linker.merge_preamble();
-    linker.merge_globals();
-    let variants = linker.resolve_symbols();
-    linker.check_entry_points();
-    linker.separate_workgroup_sizes();
-    linker.stop_if_failed()?;
-    linker.add_variants(&declared, &variants);
-    linker.finish_linkage();
-    linker.stop_if_failed()?;
-    linker.update_interfaces();
-    linker.ctx.settle();
-    if options.verify_ids {
-        verify::unique_ids(&linker.ctx).map_err(|fault| LinkError(vec![Problem::Ids(fault)]))?;
-    }
-    Ok(linker.ctx)
+/// The modules to link, cloned into one context.
+pub struct Linker {
+    ctx: Context,
+    inputs: Vec<Input>,
 }
 
-struct Linker<'a> {
+/// What the link needs to remember of one module.
+struct Input {
+    name: String,
+    version: Version,
+    memory_model: Option<[u32; 2]>,
+    capabilities: Vec<u32>,
+    /// The first id past its instructions.
+    end: Id,
+}
+
+impl Default for Linker {
+    fn default() -> Self {
+        Linker { ctx: Context::new(Version::new(1, 0)), inputs: Vec::new() }
+    }
+}
+
+impl Linker {
+    /// Clones a module, which need not be valid. `name` is how messages and [`Variants`] refer to it.
+    pub fn add(&mut self, name: &str, module: &Context) {
+        let imported = self.ctx.import(module);
+        for section in Section::ALL {
+            let kept = module.section(section).iter().filter(|&&id| !module.is_removed(id));
+            self.ctx.section_mut(section).extend(kept.map(|&id| imported.id(id)));
+        }
+        self.ctx.header.version = self.ctx.header.version.max(module.header.version);
+        let memory_model = module.find(Section::MemoryModel, Op::MemoryModel).next();
+        self.inputs.push(Input {
+            name: name.into(),
+            version: module.header.version,
+            memory_model: memory_model.map(|model| [0, 1].map(|at| module.literal(model, at))),
+            capabilities: module.find(Section::Capabilities, Op::Capability).map(|id| module.literal(id, 0)).collect(),
+            end: Id::from_index(self.ctx.id_count()),
+        });
+    }
+
+    /// Links the modules, or reports every problem. Versions and memory models are checked first, alone.
+    pub fn link(self, options: &LinkOptions) -> Result<Context, LinkError> {
+        let mut job =
+            Job { ctx: self.ctx, inputs: &self.inputs, options, unresolved: Vec::new(), problems: Vec::new() };
+        job.check_headers();
+        job.stop_if_failed()?;
+        let declared = job.declarations_for_variants();
+        job.merge_preamble();
+        job.merge_globals();
+        let variants = job.resolve_symbols();
+        job.check_entry_points();
+        job.separate_workgroup_sizes();
+        if job.problems.is_empty() {
+            job.add_variants(&declared, &variants);
+        }
+        job.finish_linkage();
+        job.stop_if_failed()?;
+        job.update_interfaces();
+        job.ctx.settle();
+        job.ctx.pack_ids = true;
+        if options.verify_ids {
+            verify::unique_ids(&job.ctx).map_err(|fault| LinkError(vec![Problem::Ids(fault)]))?;
+        }
+        Ok(job.ctx)
+    }
+}
+
+struct Job<'a> {
     ctx: Context,
-    inputs: &'a [Input<'a>],
+    inputs: &'a [Input],
     options: &'a LinkOptions,
-    /// The first id past each input's instructions.
-    ends: Vec<Id>,
     unresolved: Vec<symbols::Unresolved>,
     problems: Vec<Problem>,
 }
 
-impl<'a> Linker<'a> {
-    fn new(inputs: &'a [Input<'a>], options: &'a LinkOptions) -> Result<Self, LinkError> {
-        let version = |input: &Input| input.module.header.version;
-        let newest = inputs.iter().rev().max_by_key(|input| version(input));
-        let newest = newest.ok_or_else(|| LinkError(vec![Problem::NoInput]))?;
-        let mut ctx = Context::new(version(newest));
-        ctx.pack_ids = true;
-        let (mut ends, mut problems) = (Vec::with_capacity(inputs.len()), Vec::new());
-        for input in inputs {
-            if version(input) != version(newest) && !options.use_highest_version {
-                problems.push(Problem::Versions([input, newest].map(|input| (input.name.into(), version(input)))));
-            }
-            let imported = ctx.import(input.module);
-            for section in Section::ALL {
-                let kept = input.module.section(section).iter().filter(|&&id| !input.module.is_removed(id));
-                ctx.section_mut(section).extend(kept.map(|&id| imported.id(id)));
-            }
-            ends.push(Id::from_index(ctx.id_count()));
-        }
-        Ok(Linker { ctx, inputs, options, ends, unresolved: Vec::new(), problems })
-    }
-
+impl Job<'_> {
     /// The number of the input that an instruction was cloned from.
     fn origin(&self, id: Id) -> usize {
-        self.ends.partition_point(|&end| end <= id)
+        self.inputs.partition_point(|input| input.end <= id)
     }
 
     fn file_of(&self, id: Id) -> String {
-        self.inputs[self.origin(id)].name.into()
+        self.inputs[self.origin(id)].name.clone()
     }
 
     /// A section's instructions that are still there.
@@ -118,17 +143,22 @@ impl<'a> Linker<'a> {
         if self.problems.is_empty() { Ok(()) } else { Err(LinkError(std::mem::take(&mut self.problems))) }
     }
 
-    fn check_memory_models(&mut self) {
-        let mut first = None;
+    fn check_headers(&mut self) {
+        let Some(newest) = self.inputs.iter().find(|input| input.version == self.ctx.header.version) else {
+            return self.problems.push(Problem::NoInput);
+        };
+        let first = self.inputs.iter().find_map(|input| Some((input, input.memory_model?)));
         for input in self.inputs {
-            let Some(model) = input.module.find(Section::MemoryModel, Op::MemoryModel).next() else {
-                self.problems.push(Problem::NoMemoryModel(input.name.into()));
-                continue;
-            };
-            let own = (input.name, [0, 1].map(|at| input.module.literal(model, at)));
-            if first.get_or_insert(own).1 != own.1 {
-                let shown = |(file, words): (&str, _)| (file.into(), spelling::memory_model(words));
-                self.problems.push(Problem::MemoryModels([first.unwrap_or(own), own].map(shown)));
+            if input.version != newest.version && !self.options.use_highest_version {
+                self.problems.push(Problem::Versions([input, newest].map(|input| (input.name.clone(), input.version))));
+            }
+            match first.zip(input.memory_model) {
+                None => self.problems.push(Problem::NoMemoryModel(input.name.clone())),
+                Some((first, own)) if first.1 != own => {
+                    let shown = |(input, words): (&Input, _)| (input.name.clone(), spelling::memory_model(words));
+                    self.problems.push(Problem::MemoryModels([first, (input, own)].map(shown)));
+                }
+                Some(_) => {}
             }
         }
     }

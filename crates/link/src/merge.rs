@@ -1,11 +1,11 @@
 //! Keeps one of each declaration that the inputs repeat.
 
-use crate::Linker;
+use crate::Job;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Context, Id, Operand, Section};
 
-impl Linker<'_> {
+impl Job<'_> {
     /// Capabilities, extensions, instruction sets, the memory model, strings and sources.
     pub(crate) fn merge_preamble(&mut self) {
         use Section::*;

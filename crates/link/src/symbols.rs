@@ -1,6 +1,6 @@
 //! Resolves imports against exports.
 
-use crate::{Linker, Problem, spelling};
+use crate::{Job, Problem, spelling};
 use rustc_hash::FxHashMap;
 use spirel_binary::string_bytes;
 use spirel_grammar::{Capability, Decoration, LinkageType, Op};
@@ -44,7 +44,7 @@ fn is_castable(ctx: &Context, a: Id, b: Id) -> bool {
     }
 }
 
-impl Linker<'_> {
+impl Job<'_> {
     fn linked(&self) -> Vec<Id> {
         let all = [Section::Globals, Section::Code].into_iter().flat_map(|section| self.present(section));
         all.filter(|&id| self.ctx.linkage(id).is_some()).collect()

@@ -5,7 +5,7 @@
 //! of each, of which specialization leaves one.
 
 use crate::entries::identity;
-use crate::{Linker, Problem};
+use crate::{Job, Problem};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Capability, Decoration, Op};
 use spirel_ir::{Context, Id, Operand, Section};
@@ -112,7 +112,7 @@ impl Logic<'_> {
     }
 
     fn fold(&mut self, op: Op, terms: impl IntoIterator<Item = Id>) -> Option<Id> {
-        terms.into_iter().reduce(|a, b| self.apply(op, &[a, b]))
+        terms.into_iter().reduce(|a, b| if a == b { a } else { self.apply(op, &[a, b]) })
     }
 
     /// Whether a device suits one input.
@@ -128,9 +128,7 @@ impl Logic<'_> {
         let families: Vec<Id> = rows.chunk_by(|a, b| a[..2] == b[..2]).filter_map(family).collect();
         let capable = (!capabilities.is_empty()).then(|| self.test(Op::SpecConstantCapabilitiesINTEL, capabilities));
         let terms = [capable, self.fold(Op::LogicalOr, families), self.fold(Op::LogicalOr, targets)];
-        // Each input needs a constant of its own, to carry its name.
-        let always = |logic: &mut Self| logic.ctx.declare(Section::Globals, Op::SpecConstantTrue, logic.bool, []);
-        self.fold(Op::LogicalAnd, terms.into_iter().flatten()).unwrap_or_else(|| always(self))
+        self.fold(Op::LogicalAnd, terms.into_iter().flatten()).unwrap_or_else(|| self.test(Op::SpecConstantTrue, &[]))
     }
 
     /// When to take each of the definitions that the inputs `owners` have of one thing. The first
@@ -161,7 +159,7 @@ fn make_conditional(ctx: &mut Context, id: Id, condition: Id) {
     ctx.rewrite_mixed(id, conditional, operands);
 }
 
-impl Linker<'_> {
+impl Job<'_> {
     /// What may become conditional, before any of it is merged.
     pub(crate) fn declarations_for_variants(&self) -> Vec<Id> {
         let sections = [Section::Capabilities, Section::Extensions, Section::Globals, Section::Code];
@@ -175,7 +173,7 @@ impl Linker<'_> {
     /// `functions` are the sets of exported functions that are variants of one another.
     pub(crate) fn add_variants(&mut self, declared: &[Id], functions: &[Vec<Id>]) {
         let Some(variants) = &self.options.variants else { return };
-        let unknown = variants.conditions.keys().filter(|name| self.inputs.iter().all(|input| input.name != *name));
+        let unknown = variants.conditions.keys().filter(|name| self.inputs.iter().all(|input| input.name != **name));
         self.problems.extend(unknown.map(|name| Problem::UnknownVariant(name.clone())));
         let owners = self.owners(declared);
         let mut entries: BTreeMap<_, Vec<Id>> = BTreeMap::new();
@@ -191,11 +189,12 @@ impl Linker<'_> {
         let bool = self.ctx.type_bool();
         let mut logic = Logic { ctx: &mut self.ctx, bool, known: FxHashMap::default() };
         let suits = self.inputs.iter().map(|input| {
-            let declared = input.module.find(Section::Capabilities, Op::Capability).filter(|_| variants.capabilities);
-            let capabilities: Vec<u32> = declared.map(|id| input.module.literal(id, 0)).collect();
+            let capabilities = if variants.capabilities { &input.capabilities[..] } else { &[] };
             let suits =
-                logic.suits(variants.conditions.get(input.name).unwrap_or(&Condition::default()), &capabilities);
-            logic.ctx.add_name(suits, input.name.as_bytes());
+                logic.suits(variants.conditions.get(&input.name).unwrap_or(&Condition::default()), capabilities);
+            if logic.ctx.name(suits).is_none() {
+                logic.ctx.add_name(suits, input.name.as_bytes());
+            }
             suits
         });
         let suits: Vec<Id> = suits.collect();
@@ -213,6 +212,10 @@ impl Linker<'_> {
         conditions.into_iter().for_each(|(id, condition)| make_conditional(&mut self.ctx, id, condition));
         self.ctx.require_capability(Capability::SpecConditionalINTEL);
         self.ctx.require_capability(Capability::FunctionVariantsINTEL);
+        // A conditional capability needs those two to be declared before it.
+        let mut capabilities = self.present(Section::Capabilities);
+        capabilities.sort_by_key(|&id| self.ctx.op(id));
+        *self.ctx.section_mut(Section::Capabilities) = capabilities;
         self.ctx.require_extension("SPV_INTEL_function_variants");
     }
 

@@ -5,9 +5,9 @@ use anyhow::{Context as _, Result};
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
 use spirel_grammar::TargetEnv;
 use spirel_ir::Context;
-use spirel_link::{CsvError, LinkOptions, Variants, link};
+use spirel_link::{CsvError, LinkOptions, Linker, Variants};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "Examples:
@@ -71,12 +71,6 @@ fn variants(args: &Args) -> Result<Option<Variants>> {
     Ok(variants)
 }
 
-fn load(path: &Path, env: Option<TargetEnv>) -> Result<(String, Context)> {
-    let input = Input::read(path, env)?;
-    let module = Context::load(&input.parse()?).with_context(|| input.name.clone())?;
-    Ok((input.name, module))
-}
-
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
     let options = LinkOptions {
@@ -88,9 +82,12 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         verify_ids: args.verify_ids,
         variants: variants(&args)?,
     };
-    let modules = args.inputs.iter().map(|path| load(path, args.target_env)).collect::<Result<Vec<_>>>()?;
-    let inputs: Vec<_> = modules.iter().map(|(name, module)| spirel_link::Input { name, module }).collect();
-    let linked = match link(&inputs, &options) {
+    let mut linker = Linker::default();
+    for path in &args.inputs {
+        let input = Input::read(path, args.target_env)?;
+        linker.add(&input.name, &Context::load(&input.parse()?).with_context(|| input.name.clone())?);
+    }
+    let linked = match linker.link(&options) {
         Ok(linked) => linked,
         Err(error) => {
             error.0.iter().for_each(|problem| eprintln!("error: {problem}"));

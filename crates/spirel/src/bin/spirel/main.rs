@@ -2,13 +2,17 @@
 
 mod assemble;
 mod cfg;
+mod device;
 mod diff;
 mod dis;
+mod equiv;
 mod files;
 mod link;
 mod lint;
 mod objdump;
 mod opt;
+mod reflect;
+mod run;
 mod stats;
 mod val;
 mod val_flags;
@@ -37,6 +41,9 @@ const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "as" => assemble,
     "dis" => dis,
     "link" => link,
+    "run" => run,
+    "equiv" => equiv,
+    "reflect" => reflect,
     "diff" => diff,
     "cfg" => cfg,
     "lint" => lint,
@@ -68,8 +75,9 @@ fn run() -> Result<ExitCode> {
     }
 }
 
-fn main() -> ExitCode {
-    run().unwrap_or_else(|error| match error.downcast_ref::<clap::Error>() {
+/// Prints what ended a run, which may be the help or the version.
+fn report(error: anyhow::Error) -> ExitCode {
+    match error.downcast_ref::<clap::Error>() {
         Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
         Some(_) => ExitCode::FAILURE,
         None => {
@@ -79,5 +87,9 @@ fn main() -> ExitCode {
             }
             ExitCode::FAILURE
         }
-    })
+    }
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(report)
 }

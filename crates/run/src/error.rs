@@ -1,0 +1,42 @@
+//! Why a module did not run.
+
+use serde::{Deserialize, Serialize};
+
+/// Why a module did not run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum Error {
+    /// The module needs the named feature, which the device lacks.
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    /// The module breaks a rule that running it relies on.
+    #[error("the module is not valid: {0}")]
+    Invalid(String),
+    /// The job is malformed, or does not fit the module.
+    #[error("{0}")]
+    Job(String),
+    /// The interpreter used up this many steps.
+    #[error("it is still running after {0} steps")]
+    OutOfSteps(u64),
+    /// There is no driver to run on.
+    #[error("Vulkan is not available: {0}")]
+    NoDriver(String),
+    /// The driver refused the module, crashed or ran out of time.
+    #[error("the driver {0}")]
+    Driver(String),
+}
+
+/// A result whose error is [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn unsupported(what: impl ToString) -> Error {
+    Error::Unsupported(what.to_string())
+}
+
+pub(crate) fn invalid(why: impl ToString) -> Error {
+    Error::Invalid(why.to_string())
+}
+
+/// Word `index` of an instruction's operands.
+pub(crate) fn word(args: &[u32], index: usize) -> Result<u32> {
+    args.get(index).copied().ok_or_else(|| invalid("an operand is missing"))
+}

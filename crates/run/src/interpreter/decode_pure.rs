@@ -1,0 +1,289 @@
+//! Turns instructions that only compute into steps.
+
+use super::pure::{Absorbing, Bound, Index, Lanes, Liberty, Pure, Slot, UNDEFINED, Whole, ZERO};
+use crate::declarations::{Declarations, WHOLE};
+use crate::error::{Result, invalid, unsupported, word};
+use crate::types::{Kind, Member, Ty};
+use crate::{Error, State};
+use smallvec::SmallVec;
+use spirel_eval::{Kernel, Operation, Scalar, Shape, is_exact};
+use spirel_grammar::{AddressingModel, Decoration, Op};
+
+/// Registers, and the shape of what they hold.
+pub(super) type Shaped = (Slot, Shape);
+
+fn misfit() -> Error {
+    invalid("the operands' types do not fit the instruction")
+}
+
+pub(super) fn require(fits: bool) -> Result<()> {
+    if fits { Ok(()) } else { Err(misfit()) }
+}
+
+pub(super) fn not_evaluated(operation: Operation) -> Error {
+    unsupported(match operation {
+        Operation::Core(op) => op.to_string(),
+        Operation::Glsl(op) => format!("GLSL.std.450 {op}"),
+        Operation::OpenCl(op) => format!("OpenCL.std {op}"),
+    })
+}
+
+/// Whether the operation rounds, or is one that compilers merge with those that do.
+fn rounds(operation: Operation) -> bool {
+    use Op as O;
+    matches!(
+        operation,
+        Operation::Core(
+            O::FAdd
+                | O::FSub
+                | O::FMul
+                | O::FDiv
+                | O::FNegate
+                | O::FConvert
+                | O::VectorTimesScalar
+                | O::MatrixTimesScalar
+                | O::OuterProduct
+        )
+    )
+}
+
+impl Declarations<'_> {
+    /// The slot of operand `index`.
+    pub(super) fn operand(&self, args: &[u32], index: usize) -> Result<Slot> {
+        self.registers.slot(word(args, index)?)
+    }
+
+    /// The register of operand `index`, which must have `count` lanes.
+    pub(super) fn sized(&self, args: &[u32], index: usize, count: u32) -> Result<u32> {
+        let slot = self.operand(args, index)?;
+        require(slot.count == count).map(|()| slot.at)
+    }
+
+    /// What a pointer value points to.
+    pub(super) fn target(&self, pointer: Slot) -> Result<Ty> {
+        let declared = self.pointee(pointer.ty)?.1;
+        Ok(pointer.pointee.unwrap_or(declared))
+    }
+
+    /// Appends the steps that compute `to`, and gives `to` its pointee if it is a pointer.
+    pub(crate) fn lower_pure(
+        &self,
+        operation: Operation,
+        args: &[u32],
+        to: &mut Slot,
+        liberty: Liberty,
+        steps: &mut Vec<Pure>,
+    ) -> Result<()> {
+        let op = if let Operation::Core(op) = operation { op } else { Op::ExtInst };
+        let Slot { at, count, .. } = *to;
+        let copy = |steps: &mut Vec<Pure>| -> Result<()> {
+            steps.push(Pure::Copy { to: at, from: self.sized(args, 0, count)?, count });
+            Ok(())
+        };
+        match op {
+            Op::Undef => steps.push(Pure::Fill { to: at, from: UNDEFINED, count }),
+            Op::CopyObject => {
+                to.pointee = self.operand(args, 0)?.pointee;
+                copy(steps)?;
+            }
+            Op::CopyLogical | Op::Image | Op::ExpectKHR | Op::PtrCastToGeneric | Op::GenericCastToPtr => copy(steps)?,
+            Op::CompositeConstruct | Op::CompositeConstructReplicateEXT => {
+                let parts =
+                    args.iter().cycle().take(if op == Op::CompositeConstruct { args.len() } else { count as usize });
+                let mut filled = 0;
+                for &id in parts {
+                    let part = self.registers.slot(id)?;
+                    if filled + part.count <= count {
+                        steps.push(Pure::copy(at + filled, part));
+                        filled += part.count;
+                    }
+                }
+                require(filled == count)?;
+            }
+            Op::CompositeExtract => {
+                let from = self.part_of(self.operand(args, 0)?, &args[1..])?;
+                require(from.count == count)?;
+                steps.push(Pure::copy(at, from));
+            }
+            Op::CompositeInsert => {
+                steps.push(Pure::Copy { to: at, from: self.sized(args, 1, count)?, count });
+                let part = self.part_of(*to, &args[2..])?;
+                steps.push(Pure::Copy { to: part.at, from: self.sized(args, 0, part.count)?, count: part.count });
+            }
+            Op::VectorShuffle => {
+                let (first, second) = (self.operand(args, 0)?, self.operand(args, 1)?);
+                require(args.len() == 2 + count as usize)?;
+                for (to, &lane) in (at..).zip(&args[2..]) {
+                    let from = first.range().chain(second.range()).nth(lane as usize).map_or(UNDEFINED, |it| it as u32);
+                    steps.push(Pure::Copy { to, from, count: 1 });
+                }
+            }
+            Op::VectorExtractDynamic => {
+                let (from, index) = (self.operand(args, 0)?, self.sized(args, 1, 1)?);
+                require(count == 1)?;
+                steps.push(Pure::Extract { to: at, from: from.at, count: from.count, index });
+            }
+            Op::VectorInsertDynamic => {
+                copy(steps)?;
+                steps.push(Pure::Insert {
+                    to: at,
+                    count,
+                    from: self.sized(args, 1, 1)?,
+                    index: self.sized(args, 2, 1)?,
+                });
+            }
+            Op::Select => {
+                let condition = self.operand(args, 0)?;
+                require(condition.count == 1 || condition.count == count)?;
+                let (yes, no) = (self.sized(args, 1, count)?, self.sized(args, 2, count)?);
+                let advance = u32::from(condition.count > 1);
+                steps.push(Pure::Select { to: at, count, condition: condition.at, advance, yes, no });
+            }
+            Op::AccessChain | Op::InBoundsAccessChain => steps.push(self.chain(args, false, to)?),
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => steps.push(self.chain(args, true, to)?),
+            Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended | Op::ExtInst
+                if matches!(self.types[to.ty].kind, Kind::Struct(_)) =>
+            {
+                for member in [0, 1] {
+                    steps.push(self.evaluated(
+                        operation,
+                        Some(member as usize),
+                        args,
+                        self.part_of(*to, &[member])?,
+                        liberty,
+                    )?);
+                }
+            }
+            _ => {
+                let operation = self.on_addresses(op)?.map_or(operation, Operation::Core);
+                let integer_dot = (Op::SDot..=Op::SUDotAccSat).contains(&op);
+                // The last operand of a packed dot product is a literal.
+                let packed = integer_dot && self.operand(args, 0)?.count == 1;
+                let args = &args[..args.len() - usize::from(packed)];
+                let same_lanes = op == Op::Bitcast && self.operand(args, 0)?.count == count;
+                if same_lanes { copy(steps)? } else { steps.push(self.evaluated(operation, None, args, *to, liberty)?) }
+            }
+        }
+        Ok(())
+    }
+
+    /// The integer operation that does the work of one on pointers or handles.
+    fn on_addresses(&self, op: Op) -> Result<Option<Op>> {
+        Ok(Some(match op {
+            Op::ConvertPtrToU | Op::ConvertUToPtr if self.addressing == AddressingModel::Physical32 => {
+                return Err(unsupported("converting 32-bit addresses to or from integers"));
+            }
+            Op::ConvertPtrToU | Op::ConvertUToPtr => Op::UConvert,
+            Op::PtrEqual => Op::IEqual,
+            Op::PtrNotEqual => Op::INotEqual,
+            Op::SampledImage => Op::BitwiseOr,
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn part_of(&self, mut whole: Slot, path: &[u32]) -> Result<Slot> {
+        for &index in path {
+            let Member { ty, first_lane, .. } = self.types.part(whole.ty, index.into())?;
+            whole = Slot { at: whole.at + first_lane as u32, count: self.types[ty].lanes as u32, ty, pointee: None };
+        }
+        Ok(whole)
+    }
+
+    /// A step that asks the evaluator.
+    pub(super) fn evaluated(
+        &self,
+        operation: Operation,
+        member: Option<usize>,
+        args: &[u32],
+        to: Slot,
+        liberty: Liberty,
+    ) -> Result<Pure> {
+        let typed = |slot: Slot| Ok((slot, self.types.shape(slot.ty)?));
+        let operands = args.iter().map(|&id| typed(self.registers.slot(id)?));
+        // An operation that the evaluator lacks may have operands that are not values.
+        let operands = operands.collect::<Result<SmallVec<[_; 4]>>>().map_err(|error| match error {
+            Error::Invalid(_) => not_evaluated(operation),
+            other => other,
+        })?;
+        computed(operation, member, &operands, typed(to).map_err(|_| not_evaluated(operation))?, liberty)
+    }
+
+    fn chain(&self, args: &[u32], has_element: bool, to: &mut Slot) -> Result<Pure> {
+        let base = self.operand(args, 0)?;
+        let mut ty = self.target(base)?;
+        // Kernels use arrays as C does, so only a whole object's bounds hold.
+        let physical = matches!(self.addressing, AddressingModel::Physical32 | AddressingModel::Physical64);
+        let (mut offset, mut indices) = (0u64, Vec::new());
+        for (position, &id) in args.iter().enumerate().skip(1) {
+            let constant = self.constant(id);
+            let (stride, bound) = if has_element && position == 1 {
+                let stride = self.decoration(self.types[base.ty].id, WHOLE, Decoration::ArrayStride);
+                (stride.map_or(self.types[ty].size, u64::from), Bound::Nothing)
+            } else if let Some(sequence) = self.types.sequence(ty) {
+                ty = sequence.element;
+                let bound = if sequence.length == 0 { Bound::Buffer } else { Bound::Length(sequence.length) };
+                (sequence.stride, if physical { Bound::Nothing } else { bound })
+            } else if let Some(op) =
+                self.types[ty].unsupported.filter(|_| !matches!(self.types[ty].kind, Kind::Struct(_)))
+            {
+                return Err(unsupported(op));
+            } else {
+                let member = self.types.part(ty, constant?)?;
+                (ty, offset) = (member.ty, offset.wrapping_add(member.offset));
+                continue;
+            };
+            let index = self.registers.slot(id)?;
+            let scalar = self.types.shape(index.ty)?.scalar;
+            match (constant, bound) {
+                (Ok(value), Bound::Length(length)) if value < length.min(scalar.sign_bit()) => {
+                    offset = offset.wrapping_add(value.wrapping_mul(stride));
+                }
+                _ => indices.push(Index { at: index.at, ty: scalar, stride, bound }),
+            }
+        }
+        require(to.count == 1)?;
+        to.pointee = Some(ty);
+        Ok(Pure::Chain { to: to.at, base: base.at, offset, indices: indices.into() })
+    }
+}
+
+/// A step that applies the evaluator's operation to registers of these shapes.
+pub(super) fn computed(
+    operation: Operation,
+    member: Option<usize>,
+    operands: &[Shaped],
+    (to, result): Shaped,
+    liberty: Liberty,
+) -> Result<Pure> {
+    let shapes: SmallVec<[Shape; 4]> = operands.iter().map(|(_, shape)| *shape).collect();
+    let kernel = Kernel::new(operation, member, result, &shapes).ok_or_else(|| not_evaluated(operation))?;
+    let ty = result.scalar;
+    let loose = ty.is_float() && (!is_exact(operation) || liberty == Liberty::Rounding && rounds(operation));
+    let looseness = if loose { State::LOOSE } else { State::default() };
+    let Some(lane_kernel) = kernel.per_lane() else {
+        let args = operands.iter().map(|(slot, shape)| (*slot, shape.scalar)).collect();
+        return Ok(Pure::Whole(Box::new(Whole { kernel, to, args, ty, looseness })));
+    };
+    let absorbing = match operation {
+        Operation::Core(Op::LogicalAnd | Op::BitwiseAnd | Op::IMul) => Absorbing::Zero,
+        Operation::Core(Op::LogicalOr | Op::BitwiseOr) => Absorbing::Ones,
+        _ => Absorbing::Nothing,
+    };
+    Ok(Pure::Lanes(Lanes {
+        kernel: lane_kernel,
+        to: to.at,
+        count: result.lanes() as u32,
+        args: std::array::from_fn(|n| operands.get(n).map_or(ZERO, |(slot, _)| slot.at)),
+        advance: std::array::from_fn(|n| u8::from(shapes.get(n).is_some_and(|shape| shape.lanes() > 1))),
+        ty,
+        looseness,
+        absorbing,
+        like_result: shapes.iter().take_while(|shape| shape.scalar == ty).count() as u8,
+    }))
+}
+
+/// The evaluator's operation on two scalars of one type.
+pub(super) fn binary_kernel(operation: Operation, result: Scalar, ty: Scalar) -> Result<spirel_eval::LaneKernel> {
+    let kernel = Kernel::new(operation, None, result.into(), &[ty.into(); 2]);
+    kernel.and_then(|kernel| kernel.per_lane()).ok_or_else(misfit)
+}

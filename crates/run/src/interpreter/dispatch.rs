@@ -1,0 +1,401 @@
+//! Binds a job to a decoded entry point, and takes its invocations in turn.
+
+use super::decode::Decoder;
+use super::image::SAMPLER_SHIFT;
+use super::machine::{Code, Invocation, Machine, Status, Step};
+use super::memory::{FIRST_RESOURCE_REGION, Memory, Piece, REGION_SPAN, Region};
+use super::pure::{Cell, Noise, Slot};
+use super::stage::Grid;
+use crate::data::MAX_BYTES;
+use crate::declarations::{Declarations, Variable};
+use crate::error::{Result, unsupported};
+use crate::random::Random;
+use crate::{Binding, Bound, Coverage, EntryPoint, Job, Number, Outcome, Output, Place, ResourceKind, Stage, State};
+use rustc_hash::FxHashMap;
+use spirel_binary::Module;
+use spirel_grammar::{Decoration, StorageClass};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// The size of the memory behind a kernel's pointer to local memory.
+const LOCAL_ARGUMENT_BYTES: usize = 1 << 15;
+/// The most that the invocations in flight may take.
+const MAX_LIVE_BYTES: usize = 1 << 31;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub step_limit: u64,
+    /// The variant of [`Noise`].
+    pub noise: u32,
+    /// Whether the last invocation goes first.
+    pub reversed: bool,
+}
+
+impl Settings {
+    pub fn plain(step_limit: u64) -> Settings {
+        Settings { step_limit, noise: 0, reversed: false }
+    }
+}
+
+/// A variable's initializer.
+struct Initial {
+    address: u64,
+    pieces: Rc<[Piece]>,
+    cells: Vec<Cell>,
+}
+
+/// Memory that is made anew for each run, workgroup or invocation.
+#[derive(Default)]
+struct Area {
+    size: usize,
+    /// Each region's number, start within the area, and size.
+    regions: Vec<(u64, usize, u32)>,
+    initials: Vec<Initial>,
+}
+
+impl Area {
+    fn add(&mut self, region: u64, size: u64, start: Option<usize>) -> Result<()> {
+        let start = start.unwrap_or(self.size);
+        if size.saturating_add(start as u64) > MAX_BYTES {
+            return Err(unsupported("over 256 MiB of variables"));
+        }
+        self.size = self.size.max(start + size as usize);
+        self.regions.push((region, start, size as u32));
+        Ok(())
+    }
+
+    fn place(&self, memory: &mut Memory, base: usize, private: bool) {
+        for &(region, start, size) in &self.regions {
+            memory.regions[region as usize] = Region { start: base + start, size, private, ..Region::default() };
+        }
+    }
+
+    /// `base` is where the area starts.
+    fn reset(&self, memory: &mut Memory, base: usize, size: usize) {
+        memory.forget(base, size);
+        for Initial { address, pieces, cells } in &self.initials {
+            memory.store(*address, base, pieces, cells, State::default());
+        }
+    }
+}
+
+/// An entry point under one specialization, ready for any number of jobs.
+pub(crate) struct Program<'m> {
+    d: Declarations<'m>,
+    entry: EntryPoint,
+    code: Code,
+    parameters: Vec<Slot>,
+    variables: FxHashMap<u32, Variable>,
+    global: Area,
+    workgroup: Area,
+    private: Area,
+    /// The part of the private area that is not in functions.
+    private_globals: usize,
+    /// Kept between runs, because fresh pages cost more than small runs do.
+    invocations: Vec<Invocation>,
+    memory: Memory,
+}
+
+impl<'m> Program<'m> {
+    pub fn new(module: &'m Module<'m>, name: &str, stage: Stage, specialization: &BTreeMap<u32, u64>) -> Result<Self> {
+        let mut d = Declarations::new(module, specialization);
+        let entry = d.reflect_entry_point(name, stage)?;
+        let used = d.reachable([entry.function]);
+        let is_used =
+            |it: &&Variable| used.contains(&it.id) || matches!(it.storage, StorageClass::Input | StorageClass::Output);
+        let variables: Vec<Variable> = d.variables.iter().filter(is_used).copied().collect();
+        let (mut decoder, parameters) = Decoder::decode(&mut d, entry.function, entry.model)?;
+        let [mut global, mut workgroup, mut private] = std::array::from_fn(|_| Area::default());
+        for variable in &variables {
+            let area = match variable.storage {
+                StorageClass::Private | StorageClass::Input | StorageClass::Output => &mut private,
+                StorageClass::Workgroup => &mut workgroup,
+                StorageClass::CrossWorkgroup => &mut global,
+                StorageClass::UniformConstant if variable.initializer.is_some() => &mut global,
+                StorageClass::UniformConstant | StorageClass::Uniform => continue,
+                StorageClass::StorageBuffer | StorageClass::PushConstant => continue,
+                other => return Err(unsupported(format!("the {other} storage class"))),
+            };
+            let ty = &decoder.d.types[variable.ty];
+            // Workgroup blocks with explicit layouts are views of the same memory.
+            let aliased = variable.storage == StorageClass::Workgroup && decoder.d.has(ty.id, Decoration::Block);
+            area.add(variable.region, ty.size, aliased.then_some(0))?;
+            if let Some(id) = variable.initializer {
+                let value = decoder.d.registers.slot(id)?;
+                let (pieces, cells) =
+                    (decoder.pieces(variable.ty, value.count)?, decoder.d.registers.initial(value).to_vec());
+                area.initials.push(Initial { address: variable.region * REGION_SPAN, pieces, cells });
+            }
+        }
+        let private_globals = private.size;
+        for local in &decoder.locals {
+            private.add(local.region, decoder.d.types[local.ty].size, None)?;
+        }
+        let (code, variables) = (decoder.code, variables.into_iter().map(|it| (it.id, it)).collect());
+        let (invocations, memory) = Default::default();
+        Ok(Program {
+            d,
+            entry,
+            code,
+            parameters,
+            variables,
+            global,
+            workgroup,
+            private,
+            private_globals,
+            invocations,
+            memory,
+        })
+    }
+
+    /// The instructions of the blocks that `reached` marks, and of all.
+    pub fn coverage(&self, reached: &[bool]) -> Coverage {
+        let sizes = || self.code.blocks.iter().map(|block| block.instructions as usize);
+        Coverage {
+            reached: sizes().zip(reached).filter(|(_, hit)| **hit).map(|(size, _)| size).sum(),
+            total: sizes().sum(),
+        }
+    }
+
+    fn describe(&self, step: usize) -> String {
+        let inst = self.d.module.inst(self.code.origins[step] as usize);
+        match inst.id() {
+            0 => format!("{} at word {}", inst.op(), inst.offset()),
+            id => format!("%{id} = {} at word {}", inst.op(), inst.offset()),
+        }
+    }
+
+    /// The job must have passed [`Job::check`].
+    pub fn run(&mut self, job: &Job, settings: Settings) -> Result<Outcome> {
+        let mut memory = std::mem::take(&mut self.memory);
+        let mut invocations = std::mem::take(&mut self.invocations);
+        let outcome = self.run_with(job, settings, &mut memory, &mut invocations);
+        (self.memory, self.invocations) = (memory, invocations);
+        outcome
+    }
+
+    fn run_with(
+        &self,
+        job: &Job,
+        settings: Settings,
+        memory: &mut Memory,
+        pool: &mut Vec<Invocation>,
+    ) -> Result<Outcome> {
+        let mut grid = Grid::new(job, &self.entry)?;
+        // Only invocations that can wait for one another need to exist at the same time.
+        let batch = match self.code {
+            Code { waits_in_workgroup: true, .. } => grid.group_size,
+            Code { waits_in_subgroup: true, .. } => grid.group_size.min(job.subgroup_size.into()),
+            _ => 1,
+        };
+        self.fill_pool(pool, batch as usize)?;
+        memory.bytes.resize(pool.len() * self.private.size, 0);
+        memory.states.resize(memory.bytes.len(), 0);
+        memory.regions.clear();
+        memory.regions.resize(self.d.regions as usize + self.parameters.len(), Region::default());
+        let shared = self.bind(job, memory, pool)?;
+        let mut machine = Machine {
+            code: &self.code,
+            job,
+            memory,
+            noise: Noise { variant: settings.noise, random: Random(settings.noise.into()) },
+            reached: vec![false; self.code.blocks.len()],
+            steps: 0,
+            step_limit: settings.step_limit,
+            waits: 0,
+            out_of_bounds: 0,
+            first_out_of_bounds: None,
+            undefined_behaviour: None,
+        };
+        let in_order =
+            |count: u64| (0..count).map(move |index| if settings.reversed { count - 1 - index } else { index });
+        for group in in_order(grid.invocations.div_ceil(grid.group_size)) {
+            let first = group * grid.group_size;
+            let size = grid.group_size.min(grid.invocations - first);
+            machine.spend(shared.size as u64 / 64)?;
+            self.workgroup.reset(machine.memory, shared.start, shared.size as usize);
+            for offset in in_order(size.div_ceil(batch)).map(|index| index * batch) {
+                let live = &mut pool[..batch.min(size - offset) as usize];
+                for (index, invocation) in (first + offset..).zip(&mut *live) {
+                    machine.spend(self.private_globals as u64 / 16)?;
+                    self.private.reset(machine.memory, invocation.private, self.private_globals);
+                    invocation.position.clear();
+                    invocation.position.push(machine.enter(self.code.entry)? as u32);
+                    (invocation.status, invocation.doubt) = (Status::Ready, State::default());
+                    grid.start(index, invocation, machine.memory)?;
+                }
+                machine.run_together(live, settings.reversed)?;
+                (first + offset..).zip(&*live).for_each(|(index, it)| grid.finish(index, it, machine.memory));
+            }
+        }
+        Ok(self.outcome(machine, grid.outputs))
+    }
+
+    fn fill_pool(&self, pool: &mut Vec<Invocation>, count: usize) -> Result<()> {
+        let image = &self.d.registers.image;
+        if count * (size_of_val(&image[..]) + 2 * self.private.size) > MAX_LIVE_BYTES {
+            return Err(unsupported("a workgroup whose values take over 2 GiB"));
+        }
+        pool.extend((pool.len()..count).map(|index| Invocation {
+            registers: image.clone(),
+            position: Vec::new(),
+            status: Status::Done,
+            private: index * self.private.size,
+            helper: false,
+            doubt: State::default(),
+            pixel: [0, 0],
+        }));
+        Ok(())
+    }
+
+    /// Gives every region its memory. Returns the part that each workgroup gets anew.
+    fn bind(&self, job: &Job, memory: &mut Memory, pool: &mut [Invocation]) -> Result<Region> {
+        self.private.place(memory, 0, true);
+        let global = memory.append_undefined(self.global.size);
+        self.global.place(memory, global.start, false);
+        self.global.reset(memory, global.start, self.global.size);
+        let locals = self.entry.bindings.iter().filter(|binding| binding.kind == ResourceKind::LocalMemory).count();
+        let shared = memory.append_undefined(self.workgroup.size + locals * LOCAL_ARGUMENT_BYTES);
+        self.workgroup.place(memory, shared.start, false);
+        for (index, resource) in job.resources.iter().enumerate() {
+            let region = memory.append(&resource.data.bytes, matches!(resource.place, Place::Descriptor { .. }));
+            memory.regions[FIRST_RESOURCE_REGION as usize + index] = region;
+            if let Place::Address(target) = resource.place {
+                memory.regions[(Number::address(target) / REGION_SPAN) as usize] = region;
+            }
+        }
+        let mut next_local = shared.start + self.workgroup.size;
+        for binding in &self.entry.bindings {
+            let Place::Argument(index) = binding.place else {
+                self.bind_variable(binding, job, memory)?;
+                continue;
+            };
+            let Some(&slot) = self.parameters.get(index as usize) else { continue };
+            let mut region = self.d.regions + u64::from(index);
+            if binding.kind == ResourceKind::LocalMemory {
+                memory.regions[region as usize] =
+                    Region { start: next_local, size: LOCAL_ARGUMENT_BYTES as u32, ..Region::default() };
+                next_local += LOCAL_ARGUMENT_BYTES;
+            } else {
+                region = FIRST_RESOURCE_REGION + job.find(&binding.place, binding.kind, None)? as u64;
+            }
+            let mut value = vec![Cell::new(region * REGION_SPAN); slot.count as usize];
+            if self.d.pointee(slot.ty).is_err() {
+                let pieces: Vec<Piece> = self.d.types.leaves(slot.ty).into_iter().map(Piece::of_leaf).collect();
+                memory.load(Cell::new(region * REGION_SPAN), 0, &pieces, &mut value);
+            }
+            pool.iter_mut().for_each(|invocation| invocation.registers[slot.range()].copy_from_slice(&value));
+        }
+        Ok(shared)
+    }
+
+    fn bind_variable(&self, binding: &Binding, job: &Job, memory: &mut Memory) -> Result<()> {
+        let Some(variable) = self.variables.get(&binding.id) else { return Ok(()) };
+        let count = if variable.storage == StorageClass::PushConstant { 1 } else { self.d.descriptors(variable.ty) };
+        let mut handles = Vec::new();
+        for element in 0..count {
+            let Bound { data, sampler } = job.resources_for(binding, element as u32)?;
+            match data.filter(|_| binding.layout.is_some()) {
+                Some(index) => {
+                    let buffer = memory.regions[FIRST_RESOURCE_REGION as usize + index];
+                    memory.regions[(variable.region + element) as usize] = buffer;
+                }
+                None => {
+                    let [image, sampler] = [data, sampler].map(|index| index.map_or(0, |index| index as u64 + 1));
+                    handles.extend((sampler << SAMPLER_SHIFT | image).to_le_bytes());
+                }
+            }
+        }
+        if !handles.is_empty() {
+            memory.regions[variable.region as usize] = memory.append(&handles, false);
+        }
+        Ok(())
+    }
+
+    fn outcome(&self, machine: Machine, stage_outputs: Vec<Output>) -> Outcome {
+        let resources = machine.job.resources.iter().enumerate().filter(|(_, resource)| resource.kind.is_writable());
+        let outputs = resources.map(|(index, resource)| {
+            let region = machine.memory.regions[FIRST_RESOURCE_REGION as usize + index];
+            let range = region.start..region.start + region.size as usize;
+            let output = Output::of_resource(index, resource, machine.memory.bytes[range.clone()].to_vec());
+            Output { states: machine.memory.states[range].to_vec(), ..output }
+        });
+        Outcome {
+            outputs: outputs.chain(stage_outputs).collect(),
+            steps: machine.steps,
+            out_of_bounds: machine.out_of_bounds,
+            first_out_of_bounds: machine.first_out_of_bounds.map(|step| self.describe(step)),
+            undefined_behaviour: machine
+                .undefined_behaviour
+                .map(|(cause, at)| format!("{cause} ({})", self.describe(at))),
+            coverage: self.coverage(&machine.reached),
+            waits: machine.waits,
+            reached: machine.reached,
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// Runs a workgroup, a subgroup or one invocation to its end.
+    fn run_together(&mut self, live: &mut [Invocation], reversed: bool) -> Result<()> {
+        let width = self.job.subgroup_size as usize;
+        let mut active = Vec::new();
+        loop {
+            let mut run = |subgroup: &mut [Invocation]| self.run_subgroup(subgroup, reversed, &mut active);
+            let mut subgroups = live.chunks_mut(width);
+            if reversed {
+                subgroups.rev().try_for_each(&mut run)?
+            } else {
+                subgroups.try_for_each(&mut run)?
+            }
+            active.clear();
+            active.extend((0..live.len()).filter(|&lane| live[lane].status == Status::Waiting));
+            let Some(&first) = active.first() else { return Ok(()) };
+            if active.iter().all(|&lane| live[lane].position == live[first].position) {
+                self.release(live, &active, live.len());
+                continue;
+            }
+            for &lane in &active {
+                let step = live[lane].position.last().map_or(0, |&step| step as usize);
+                self.doubt(&mut live[lane], "a barrier in divergent control flow", step);
+                self.release(live, &[lane], live.len());
+            }
+        }
+    }
+
+    /// Runs until every invocation has ended or waits for the workgroup.
+    fn run_subgroup(&mut self, subgroup: &mut [Invocation], reversed: bool, active: &mut Vec<usize>) -> Result<()> {
+        let steps = &self.code.steps;
+        let waits_here = |invocation: &&Invocation| {
+            let step = invocation.position.last().filter(|_| invocation.status == Status::Waiting);
+            step.is_some_and(|&step| matches!(&steps[step as usize], Step::Wait(it) if !it.spans_workgroup))
+        };
+        loop {
+            let mut ready = subgroup.iter_mut().filter(|invocation| invocation.status == Status::Ready);
+            let mut advance = |invocation: &mut Invocation| self.advance(invocation);
+            if reversed {
+                ready.rev().try_for_each(&mut advance)?
+            } else {
+                ready.try_for_each(&mut advance)?
+            }
+            let Some(hindmost) = subgroup.iter().filter(waits_here).map(|it| &it.position).min() else { return Ok(()) };
+            let is_there =
+                |invocation: &Invocation| invocation.status == Status::Waiting && invocation.position == *hindmost;
+            active.clear();
+            active.extend((0..subgroup.len()).filter(|&lane| is_there(&subgroup[lane])));
+            self.release(subgroup, active, self.job.subgroup_size as usize);
+        }
+    }
+
+    /// Takes the step at which the `active` lanes wait.
+    fn release(&mut self, group: &mut [Invocation], active: &[usize], width: usize) {
+        if let Some(Step::Wait(collective)) = group[active[0]].position.last().map(|&at| &self.code.steps[at as usize])
+        {
+            collective.run(group, active, width);
+        }
+        for &lane in active {
+            group[lane].position.last_mut().into_iter().for_each(|step| *step += 1);
+            group[lane].status = Status::Ready;
+        }
+    }
+}

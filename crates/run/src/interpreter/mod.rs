@@ -1,0 +1,43 @@
+//! The interpreter.
+//!
+//! An entry point is decoded once into steps over a flat file of registers. No function is
+//! recursive, so every value and variable has a fixed place. Each invocation then runs alone until it
+//! needs its neighbours, which keeps a racy shader's result independent of how its code is arranged.
+
+mod decode;
+mod decode_access;
+mod decode_pure;
+mod dispatch;
+mod group;
+mod image;
+mod machine;
+pub(crate) mod memory;
+pub(crate) mod pure;
+mod sampling;
+mod stage;
+
+pub(crate) use dispatch::{Program, Settings};
+
+use crate::{Device, Job, Outcome, Result};
+use spirel_binary::Module;
+
+/// Runs modules on the CPU, with the same result on every machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Interpreter {
+    /// The most scalar instructions that one run may execute.
+    pub step_limit: u64,
+}
+
+impl Default for Interpreter {
+    fn default() -> Interpreter {
+        Interpreter { step_limit: 2_000_000_000 }
+    }
+}
+
+impl Device for Interpreter {
+    fn run(&mut self, module: &Module, job: &Job) -> Result<Outcome> {
+        job.check()?;
+        let mut program = Program::new(module, &job.entry_point, job.stage, &job.specialization)?;
+        program.run(job, Settings::plain(self.step_limit))
+    }
+}

@@ -1,0 +1,395 @@
+//! Registers, and the steps that touch nothing else.
+
+use crate::error::{Result, invalid, unsupported};
+use crate::random::Random;
+use crate::types::{Ty, Types};
+use crate::{Error, State};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use spirel_binary::IdMap;
+use spirel_eval::{Kernel, LaneKernel, Scalar};
+use std::ops::Range;
+
+const MAX_REGISTERS: u64 = 1 << 22;
+/// A register that always holds a defined zero.
+pub(crate) const ZERO: u32 = 0;
+/// A register that always holds an undefined value.
+pub(crate) const UNDEFINED: u32 = 1;
+
+/// One lane of a value. An undefined one still has bits, so that a run is repeatable.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cell {
+    pub bits: u64,
+    pub state: State,
+}
+
+impl Cell {
+    pub const UNDEFINED: Cell = Cell { bits: 0, state: State::UNDEFINED };
+
+    #[inline]
+    pub fn new(bits: u64) -> Cell {
+        Cell { bits, state: State(0) }
+    }
+
+    /// The result of an operation on operands whose states add up to `state`.
+    #[inline]
+    pub fn computed(bits: Option<u64>, state: State) -> Cell {
+        bits.map_or(Cell::UNDEFINED, Cell::new).with(state)
+    }
+
+    #[inline]
+    pub fn with(self, state: State) -> Cell {
+        Cell { bits: self.bits, state: self.state | state }
+    }
+}
+
+/// The registers of one value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slot {
+    pub at: u32,
+    pub count: u32,
+    pub ty: Ty,
+    /// For a pointer, its target with the layout that the path to it has given it.
+    pub pointee: Option<Ty>,
+}
+
+impl Slot {
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.at as usize..(self.at + self.count) as usize
+    }
+}
+
+pub(crate) struct Registers {
+    /// What each register holds when an invocation starts.
+    pub image: Vec<Cell>,
+    slots: IdMap<Option<Slot>>,
+    failures: FxHashMap<u32, Error>,
+}
+
+impl Registers {
+    pub fn new(slots: IdMap<Option<Slot>>) -> Registers {
+        Registers { image: vec![Cell::new(0), Cell::UNDEFINED], slots, failures: FxHashMap::default() }
+    }
+
+    pub fn allocate(&mut self, types: &Types, ty: Ty) -> Result<Slot> {
+        match types[ty].unsupported {
+            Some(op) => Err(unsupported(op)),
+            None => Ok(Slot { ty, ..self.scratch(types[ty].lanes)? }),
+        }
+    }
+
+    pub fn scratch(&mut self, count: u64) -> Result<Slot> {
+        let at = self.image.len();
+        if count > MAX_REGISTERS - at as u64 {
+            return Err(unsupported("holding over four million scalars in values"));
+        }
+        self.image.resize(at + count as usize, Cell::UNDEFINED);
+        Ok(Slot { at: at as u32, count: count as u32, ..Slot::default() })
+    }
+
+    pub fn define(&mut self, id: u32, slot: Slot) {
+        *self.slots.get_mut(id) = Some(slot);
+    }
+
+    /// Records why `id` has no slot.
+    pub fn fail(&mut self, id: u32, error: Error) {
+        self.failures.insert(id, error);
+    }
+
+    pub fn slot(&self, id: u32) -> Result<Slot> {
+        let failure =
+            || self.failures.get(&id).cloned().unwrap_or_else(|| invalid(format!("%{id} is not a value here")));
+        self.slots.get(id).ok_or_else(failure)
+    }
+
+    /// The lanes of `id`, or 0 if it is not a value.
+    pub fn count(&self, id: u32) -> u32 {
+        self.slots.get(id).map_or(0, |slot| slot.count)
+    }
+
+    pub fn initial(&self, slot: Slot) -> &[Cell] {
+        &self.image[slot.range()]
+    }
+}
+
+/// What a module lets a compiler do to a float operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Liberty {
+    None,
+    Rounding,
+}
+
+/// Stands in for everything that another compiler may do differently.
+#[derive(Clone, Default)]
+pub(crate) struct Noise {
+    /// 0 for none. Variant 1 rounds away from zero, 2 towards it, and the rest at random.
+    pub variant: u32,
+    pub random: Random,
+}
+
+impl Noise {
+    /// Moves a float by a few units in the last place. One that comes from small round numbers was
+    /// exact, and stays; an infinity or a NaN may be assumed away, so it becomes undefined.
+    #[cold]
+    pub fn shake(&mut self, ty: Scalar, cell: Cell, operands: &mut dyn Iterator<Item = f64>) -> Cell {
+        let value = ty.to_f64(cell.bits);
+        let (unit, most) = if ty.width() == 16 { (4.0, 256.0) } else { (256.0, 32768.0) };
+        let (mut finite, mut round) = (true, true);
+        for value in operands.chain([value]) {
+            finite &= value.is_finite();
+            round &= value.abs() <= most && (value * unit) as i64 as f64 == value * unit;
+        }
+        let dice = self.random.bits();
+        let distance = if ty.width() == 16 { 1 } else { 1 + dice % 4 };
+        let magnitude = cell.bits & !ty.sign_bit();
+        let bits = match self.variant {
+            _ if !finite => return cell.with(State::UNDEFINED),
+            _ if magnitude == 0 => cell.bits ^ (dice & ty.sign_bit()),
+            _ if round || magnitude <= distance => cell.bits,
+            1 => cell.bits + distance,
+            2 => cell.bits - distance,
+            _ => [cell.bits + distance, cell.bits - distance, cell.bits][(dice >> 8) as usize % 3],
+        };
+        Cell { bits, state: cell.state }
+    }
+}
+
+/// An operand whose one value decides the result, whatever the other holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Absorbing {
+    Nothing,
+    Zero,
+    Ones,
+}
+
+/// An operation applied lane by lane.
+pub(crate) struct Lanes {
+    pub kernel: LaneKernel,
+    pub to: u32,
+    pub count: u32,
+    /// Unused ones are [`ZERO`].
+    pub args: [u32; 4],
+    /// 0 for an operand with one lane, else 1.
+    pub advance: [u8; 4],
+    pub ty: Scalar,
+    /// [`State::LOOSE`] where the result may be rounded differently.
+    pub looseness: State,
+    pub absorbing: Absorbing,
+    /// How many of the first operands have the result's type.
+    pub like_result: u8,
+}
+
+/// An operation whose lanes depend on one another.
+pub(crate) struct Whole {
+    pub kernel: Kernel,
+    pub to: Slot,
+    pub args: Vec<(Slot, Scalar)>,
+    pub ty: Scalar,
+    pub looseness: State,
+}
+
+/// How far an index may go.
+#[derive(Clone, Copy)]
+pub(crate) enum Bound {
+    /// An index beyond this makes the pointer null.
+    Length(u64),
+    /// To the end of the buffer.
+    Buffer,
+    /// Anywhere, backwards too.
+    Nothing,
+}
+
+pub(crate) struct Index {
+    pub at: u32,
+    pub ty: Scalar,
+    pub stride: u64,
+    pub bound: Bound,
+}
+
+pub(crate) enum Pure {
+    Copy {
+        to: u32,
+        from: u32,
+        count: u32,
+    },
+    Fill {
+        to: u32,
+        from: u32,
+        count: u32,
+    },
+    Lanes(Lanes),
+    Whole(Box<Whole>),
+    Select {
+        to: u32,
+        count: u32,
+        condition: u32,
+        advance: u32,
+        yes: u32,
+        no: u32,
+    },
+    Extract {
+        to: u32,
+        from: u32,
+        count: u32,
+        index: u32,
+    },
+    /// Into a vector that has been copied already.
+    Insert {
+        to: u32,
+        count: u32,
+        from: u32,
+        index: u32,
+    },
+    Chain {
+        to: u32,
+        base: u32,
+        offset: u64,
+        indices: Box<[Index]>,
+    },
+    FlushDenormals {
+        to: u32,
+        count: u32,
+        ty: Scalar,
+    },
+}
+
+impl Pure {
+    pub fn copy(to: u32, from: Slot) -> Pure {
+        Pure::Copy { to, from: from.at, count: from.count }
+    }
+
+    #[inline(always)]
+    pub fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
+        match *self {
+            Pure::Copy { to, from, count: 1 } => registers[to as usize] = registers[from as usize],
+            Pure::Copy { to, from, count } => {
+                registers.copy_within(from as usize..(from + count) as usize, to as usize)
+            }
+            Pure::Fill { to, from, count } => {
+                let cell = registers[from as usize];
+                registers[to as usize..(to + count) as usize].fill(cell);
+            }
+            Pure::Lanes(ref lanes) => lanes.run(registers, noise),
+            Pure::Whole(ref whole) => whole.run(registers, noise),
+            Pure::Select { to, count, condition, advance, yes, no } => (0..count).for_each(|lane| {
+                let condition = registers[(condition + lane * advance) as usize];
+                let (yes, no) = (registers[(yes + lane) as usize], registers[(no + lane) as usize]);
+                let chosen = if condition.bits != 0 { yes } else { no };
+                // An undefined condition does no harm where both choices are the same.
+                let irrelevant = yes.bits == no.bits && !(yes.state | no.state).has(State::UNKNOWN);
+                let doubt = if irrelevant { 0 } else { condition.state.0 & State::UNKNOWN.0 };
+                registers[(to + lane) as usize] = chosen.with(State(doubt));
+            }),
+            Pure::Extract { to, from, count, index } => {
+                let index = registers[index as usize];
+                let at = if index.bits < count.into() { from + index.bits as u32 } else { UNDEFINED };
+                registers[to as usize] = registers[at as usize].with(index.state);
+            }
+            Pure::Insert { to, count, from, index } => {
+                let (index, value) = (registers[index as usize], registers[from as usize]);
+                let vector = &mut registers[to as usize..(to + count) as usize];
+                let doubt = vector.get_mut(index.bits as usize).map(|lane| *lane = value);
+                let doubt = doubt.map_or(State::UNDEFINED, |()| State(index.state.0 & State::UNKNOWN.0));
+                vector.iter_mut().for_each(|lane| lane.state |= doubt);
+            }
+            Pure::Chain { to, base, offset, ref indices } => {
+                registers[to as usize] = chain(registers, registers[base as usize], offset, indices);
+            }
+            Pure::FlushDenormals { to, count, ty } => {
+                let exponent = ty.from_f64(f64::INFINITY);
+                let lanes = registers[to as usize..(to + count) as usize].iter_mut();
+                lanes.filter(|lane| lane.bits & exponent == 0).for_each(|lane| lane.bits &= ty.sign_bit());
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn chain(registers: &[Cell], base: Cell, offset: u64, indices: &[Index]) -> Cell {
+    /// Beyond any buffer, yet well within its region.
+    const FAR: u64 = 1 << 34;
+    let (mut address, mut state) = (base.bits.wrapping_add(offset), base.state);
+    for index in indices {
+        let cell = registers[index.at as usize];
+        let value = index.ty.to_i64(cell.bits) as u64;
+        state |= State(cell.state.0 & State::UNKNOWN.0);
+        address = address.wrapping_add(match index.bound {
+            Bound::Length(length) if value >= length => return Cell { bits: 0, state },
+            Bound::Buffer => value.saturating_mul(index.stride).min(FAR),
+            _ => value.wrapping_mul(index.stride),
+        });
+    }
+    Cell { bits: address, state }
+}
+
+impl Lanes {
+    #[inline(always)]
+    fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
+        for lane in 0..self.count {
+            let operand = |n: usize| registers[(self.args[n] + lane * u32::from(self.advance[n])) as usize];
+            let [a, b, c, d] = [operand(0), operand(1), operand(2), operand(3)];
+            let state = a.state | b.state | c.state | d.state | self.looseness;
+            let mut result = Cell::computed(self.kernel.apply([a.bits, b.bits, c.bits, d.bits]), state);
+            if state.has(State::UNKNOWN) {
+                result = self.absorb([a, b]).unwrap_or(result);
+            } else if noise.variant != 0 && self.looseness.has(State::LOOSE) {
+                let floats = [a, b, c, d].into_iter().take(self.like_result.into());
+                result = noise.shake(self.ty, result, &mut floats.map(|cell| self.ty.to_f64(cell.bits)));
+            }
+            registers[(self.to + lane) as usize] = result;
+        }
+    }
+
+    #[cold]
+    fn absorb(&self, operands: [Cell; 2]) -> Option<Cell> {
+        let deciding = match self.absorbing {
+            Absorbing::Nothing => return None,
+            Absorbing::Zero => 0,
+            Absorbing::Ones => self.ty.mask(),
+        };
+        operands.into_iter().find(|cell| cell.bits == deciding && !cell.state.has(State::UNKNOWN))
+    }
+}
+
+impl Whole {
+    fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
+        let (mut bits, mut state) = (SmallVec::<[u64; 32]>::new(), self.looseness);
+        for (slot, _) in &self.args {
+            for cell in &registers[slot.range()] {
+                bits.push(cell.bits);
+                state |= cell.state;
+            }
+        }
+        let mut rest = &bits[..];
+        let operands = self.args.iter().filter_map(|(slot, _)| rest.split_off(..slot.count as usize));
+        let operands: SmallVec<[&[u64]; 4]> = operands.collect();
+        let mut out: SmallVec<[u64; 16]> = smallvec![0; self.to.count as usize];
+        let defined = self.kernel.apply(&operands, &mut out);
+        for (cell, bits) in registers[self.to.range()].iter_mut().zip(out) {
+            *cell = Cell::computed(defined.map(|()| bits), state);
+        }
+        if noise.variant != 0 && self.looseness.has(State::LOOSE) && self.ty.is_float() {
+            self.shake(&operands, &mut registers[self.to.range()], noise);
+        }
+    }
+
+    /// Sums of products lose precision to cancellation, which shaking only the result would miss.
+    #[cold]
+    fn shake(&self, operands: &[&[u64]], result: &mut [Cell], noise: &mut Noise) {
+        let floats = || operands.iter().zip(&self.args).filter(|(_, (_, ty))| ty.is_float());
+        let values = || floats().flat_map(|(lanes, (_, ty))| lanes.iter().map(|&bits| ty.to_f64(bits)));
+        let mut shaken = |bits, ty: Scalar| match ty.is_float() {
+            true => noise.shake(ty, Cell::new(bits), &mut values()).bits,
+            false => bits,
+        };
+        let moved =
+            operands.iter().zip(&self.args).map(|(lanes, (_, ty))| lanes.iter().map(|&it| shaken(it, *ty)).collect());
+        let moved: Vec<Vec<u64>> = moved.collect();
+        let mut out = vec![0; result.len()];
+        let defined = self.kernel.apply(&moved.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut out);
+        for (cell, bits) in result.iter_mut().zip(out) {
+            *cell = noise.shake(self.ty, Cell::computed(defined.map(|()| bits), cell.state), &mut values());
+        }
+    }
+}

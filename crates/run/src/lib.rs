@@ -1,0 +1,31 @@
+//! Runs shaders and kernels without a GPU, and tests whether two modules compute the same.
+//!
+//! [`reflect`] describes a module's interface. A [`Job`] holds inputs for one entry point, and a
+//! [`Device`], such as the [`Interpreter`], turns it into an [`Outcome`]. [`compare`] does all of that
+//! for two modules and gives a [`Verdict`].
+
+mod compare;
+mod data;
+mod declarations;
+mod difference;
+mod error;
+mod interpreter;
+mod job;
+mod job_file;
+mod outcome;
+mod random;
+mod reflect;
+mod report;
+mod seed;
+mod types;
+mod varying;
+
+pub use compare::{Agreement, CompareOptions, Difference, Verdict, compare, compare_on};
+pub use data::{Data, Dimension, Field, Layout, Number};
+pub use error::{Error, Result};
+pub use interpreter::Interpreter;
+pub use job::{Bound, Image, ImageForm, ImageKind, Job, Place, Resource, ResourceKind, Sampler, Stage};
+pub use job_file::JOB_FORMAT_VERSION;
+pub use outcome::{Coverage, Device, Outcome, Output, State};
+pub use reflect::{Binding, EntryPoint, ImageType, Pointee, Reflection, SpecConstant, reflect};
+pub use varying::Varying;

@@ -1,0 +1,155 @@
+//! What a run leaves behind.
+
+use crate::data::read_scalar;
+use crate::{Data, Job, Number, Place, Resource, Result};
+use serde::{Deserialize, Serialize};
+use spirel_binary::Module;
+use std::ops::{BitOr, BitOrAssign};
+
+/// Something that runs jobs.
+pub trait Device {
+    /// Runs the job's entry point of `module`.
+    fn run(&mut self, module: &Module, job: &Job) -> Result<Outcome>;
+}
+
+/// What the interpreter knows about a value besides its bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct State(pub u8);
+
+impl State {
+    /// It was computed from an undefined value.
+    pub const UNDEFINED: State = State(1);
+    /// It was written after a branch on an undefined value, or other undefined behaviour.
+    pub const GUESSED: State = State(2);
+    /// Either of the two.
+    pub const UNKNOWN: State = State(3);
+    /// It was computed by float operations that a compiler may round differently.
+    pub const LOOSE: State = State(4);
+    /// The module wrote it.
+    pub const WRITTEN: State = State(8);
+
+    /// Whether any bit of `other` is set.
+    #[inline]
+    pub fn has(self, other: State) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// The union of the states of a scalar's bytes.
+    #[inline(always)]
+    pub(crate) fn of_bytes(states: &[u8]) -> State {
+        let all = read_scalar(states);
+        let half = all | all >> 32;
+        let quarter = half | half >> 16;
+        State((quarter | quarter >> 8) as u8)
+    }
+}
+
+impl BitOr for State {
+    type Output = State;
+
+    #[inline]
+    fn bitor(self, other: State) -> State {
+        State(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for State {
+    #[inline]
+    fn bitor_assign(&mut self, other: State) {
+        self.0 |= other.0;
+    }
+}
+
+/// A writable resource after a run, or a stage output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output {
+    /// Its name in the job or the module.
+    pub name: String,
+    /// Where it is.
+    pub place: Place,
+    /// Its index among the job's resources, unless it is a stage output.
+    pub resource: Option<usize>,
+    /// Whether it is decorated `Invariant`.
+    pub invariant: bool,
+    /// Its contents.
+    pub data: Data,
+    /// The [`State`] of each byte. A driver leaves this empty.
+    #[serde(skip)]
+    pub states: Vec<u8>,
+}
+
+impl Output {
+    /// The output for the job's resource of this index, holding `bytes`.
+    pub fn of_resource(index: usize, resource: &Resource, bytes: Vec<u8>) -> Output {
+        let Resource { name, place, data, .. } = resource;
+        let data = Data { fields: data.fields.clone(), bytes };
+        Output {
+            name: name.clone(),
+            place: place.clone(),
+            resource: Some(index),
+            invariant: false,
+            data,
+            states: vec![],
+        }
+    }
+
+    /// What is known about the scalar at `offset`.
+    #[inline]
+    pub fn state(&self, number: Number, offset: usize) -> State {
+        self.states.get(offset..offset + number.size()).map_or(State::default(), State::of_bytes)
+    }
+}
+
+/// How much of an entry point's code ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Coverage {
+    /// Instructions in blocks that were entered.
+    pub reached: usize,
+    /// Instructions in the entry point and all that it calls.
+    pub total: usize,
+}
+
+impl Coverage {
+    /// The share reached, rounded down.
+    pub fn percent(self) -> usize {
+        (100 * self.reached).checked_div(self.total).unwrap_or(100)
+    }
+}
+
+/// The result of one run. A driver fills in only the outputs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    /// Writable resources in the job's order, then stage outputs.
+    pub outputs: Vec<Output>,
+    /// Scalar instructions executed: one for each lane of each instruction.
+    pub steps: u64,
+    /// The number of accesses that were out of bounds.
+    pub out_of_bounds: u64,
+    /// The instruction that made the first of them.
+    pub first_out_of_bounds: Option<String>,
+    /// The first undefined behaviour, such as a branch on an undefined value, and its instruction.
+    pub undefined_behaviour: Option<String>,
+    /// How much of the code ran.
+    #[serde(skip)]
+    pub coverage: Coverage,
+    /// How often an invocation waited for others.
+    #[serde(skip)]
+    pub(crate) waits: u64,
+    /// For each block, whether it was entered.
+    #[serde(skip)]
+    pub(crate) reached: Vec<bool>,
+}
+
+impl From<Vec<Output>> for Outcome {
+    fn from(outputs: Vec<Output>) -> Outcome {
+        Outcome { outputs, ..Outcome::default() }
+    }
+}
+
+impl Outcome {
+    /// The output that corresponds to one of another run of the same job.
+    pub fn counterpart(&self, other: &Output) -> Option<&Output> {
+        self.outputs.iter().find(|own| own.resource == other.resource && own.place == other.place)
+    }
+}

@@ -1,0 +1,418 @@
+//! A module's interface: what each entry point reads and writes.
+
+use crate::declarations::{Declarations, Variable, WHOLE};
+use crate::error::{Result, unsupported};
+use crate::types::{Kind, Ty};
+use crate::{Dimension, Error, Field, ImageForm, ImageKind, Layout, Number, Place, ResourceKind, Stage, Varying};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Serialize, Serializer};
+use spirel_binary::{Inst, Module};
+use spirel_grammar::{Decoration, Dim, ExecutionModel, ImageFormat, Op, StorageClass};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+/// The most work that one layout may take: parts visited, plus the lengths of their paths.
+const MAX_LAYOUT_WORK: usize = 1 << 22;
+
+/// A module's interface, with specialization constants at their defaults.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reflection {
+    /// In the module's order.
+    pub entry_points: Vec<EntryPoint>,
+    /// Resources that are declared, and that no entry point uses.
+    pub unused_bindings: Vec<Binding>,
+    /// In the module's order.
+    pub specialization_constants: Vec<SpecConstant>,
+    /// What device addresses point to.
+    pub pointees: Vec<Pointee>,
+}
+
+/// An entry point, and the resources that its code refers to.
+#[derive(Clone, Debug, Serialize)]
+pub struct EntryPoint {
+    /// Its name.
+    pub name: String,
+    /// Its execution model.
+    #[serde(serialize_with = "by_name")]
+    pub model: ExecutionModel,
+    /// Its workgroup size, if it states one.
+    pub workgroup_size: Option<[u32; 3]>,
+    /// Descriptors, push constants and kernel arguments.
+    pub bindings: Vec<Binding>,
+    /// Stage inputs.
+    pub inputs: Vec<Varying>,
+    /// Stage outputs.
+    pub outputs: Vec<Varying>,
+    #[serde(skip)]
+    pub(crate) function: u32,
+}
+
+impl EntryPoint {
+    /// The stage, if it is one that can run.
+    pub fn stage(&self) -> Result<Stage> {
+        stage_of(self.model).ok_or_else(|| unsupported(format!("the {} stage", self.model)))
+    }
+}
+
+fn stage_of(model: ExecutionModel) -> Option<Stage> {
+    match model {
+        ExecutionModel::GLCompute => Some(Stage::Compute),
+        ExecutionModel::Fragment => Some(Stage::Fragment),
+        ExecutionModel::Vertex => Some(Stage::Vertex),
+        ExecutionModel::Kernel => Some(Stage::Kernel),
+        _ => None,
+    }
+}
+
+/// A descriptor or an array of them, the push constants, or a kernel argument.
+#[derive(Clone, Debug, Serialize)]
+pub struct Binding {
+    /// The variable's name, or else its type's.
+    pub name: String,
+    /// Where it is.
+    pub place: Place,
+    /// What it is.
+    pub kind: ResourceKind,
+    /// The number of descriptors; 0 for a runtime array of them.
+    pub count: u64,
+    /// Whether its kind and decorations let the module write it.
+    pub writable: bool,
+    /// Whether it takes part in depth comparisons.
+    pub compared: bool,
+    /// The type of an image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<ImageType>,
+    /// The layout of a buffer or of values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
+    /// The result id of its variable or parameter.
+    pub id: u32,
+}
+
+/// What a module declares about an image.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ImageType {
+    /// What a job's image must match.
+    pub form: ImageForm,
+    /// The declared format.
+    #[serde(serialize_with = "by_name")]
+    pub format: ImageFormat,
+    #[serde(skip)]
+    storage: bool,
+}
+
+impl ImageType {
+    /// From the operands of `OpTypeImage` that follow the sampled type.
+    pub(crate) fn new(texel: Number, operands: &[u32]) -> Option<ImageType> {
+        let &[dim, _, arrayed, multisampled, sampled, format, ..] = operands else { return None };
+        let kind = match Dim(dim) {
+            Dim::Buffer => ImageKind::Buffer,
+            Dim::SubpassData => ImageKind::Subpass,
+            _ => *[ImageKind::Line, ImageKind::Plane, ImageKind::Volume, ImageKind::Cube].get(dim as usize)?,
+        };
+        let number = match texel {
+            Number::Float(_) => Number::Float(32),
+            Number::Signed(width) => Number::Signed(width.max(32)),
+            Number::Unsigned(width) => Number::Unsigned(width.max(32)),
+            _ => return None,
+        };
+        let form = ImageForm { kind, arrayed: arrayed == 1, multisampled: multisampled == 1, number };
+        Some(ImageType { form, format: ImageFormat(format), storage: sampled == 2 && kind != ImageKind::Subpass })
+    }
+
+    /// The channels of the declared format, where three or an unknown number count as four.
+    pub fn channels(self) -> usize {
+        match self.format.entry().map_or(&[][..], |entry| entry.name().as_bytes()) {
+            [b'R', b'g', b'0'..=b'9', ..] => 2,
+            [b'R', b'0'..=b'9', ..] if self.format != ImageFormat::R11fG11fB10f => 1,
+            _ => 4,
+        }
+    }
+}
+
+/// A specialization constant.
+#[derive(Clone, Debug, Serialize)]
+pub struct SpecConstant {
+    /// Its `SpecId`.
+    pub id: u32,
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    #[serde(rename = "type")]
+    pub number: Number,
+    /// The bits of its default.
+    pub default_bits: u64,
+    /// Whether the length of an array or the size of a workgroup depends on it.
+    pub sizes_something: bool,
+}
+
+/// The target of a device address.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pointee {
+    /// Its type's name.
+    pub name: String,
+    /// Its layout; that of a runtime array where the pointer has a stride.
+    pub layout: Layout,
+}
+
+fn by_name<S: Serializer>(value: &impl Display, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
+}
+
+/// Describes a module's interface.
+pub fn reflect(module: &Module) -> Result<Reflection> {
+    Declarations::new(module, &BTreeMap::new()).reflect()
+}
+
+impl Reflection {
+    /// The entry point of this name and stage. Without either, there must be just one that fits.
+    pub fn entry_point(&self, name: Option<&str>, stage: Option<Stage>) -> Result<&EntryPoint> {
+        let fits = |entry: &&EntryPoint| {
+            name.is_none_or(|name| entry.name == name) && (stage.is_none() || stage_of(entry.model) == stage)
+        };
+        let fitting: Vec<&EntryPoint> = self.entry_points.iter().filter(fits).collect();
+        let all: Vec<String> = self.entry_points.iter().map(|it| format!("`{}` ({})", it.name, it.model)).collect();
+        let all = all.join(", ");
+        Err(Error::Job(match (&fitting[..], name) {
+            ([only], _) => return Ok(only),
+            ([], _) if all.is_empty() => "the module has no entry point".into(),
+            ([], Some(name)) => format!("the module has no fitting entry point `{name}`; it has {all}"),
+            _ => format!("choose one of the module's entry points: {all}"),
+        }))
+    }
+}
+
+struct Reflector<'d, 'm> {
+    declarations: &'d Declarations<'m>,
+    /// The pointer types met in layouts, each with its index among the pointees.
+    pointers: Vec<Ty>,
+    pointer_indices: FxHashMap<u32, usize>,
+    compared: FxHashSet<u32>,
+}
+
+impl Declarations<'_> {
+    pub(crate) fn reflect(&self) -> Result<Reflection> {
+        let mut reflector = Reflector::new(self);
+        let entry_points: Vec<EntryPoint> =
+            self.entry_points.iter().map(|&inst| reflector.entry_point(inst)).collect::<Result<_>>()?;
+        let used: FxHashSet<u32> = entry_points.iter().flat_map(|it| &it.bindings).map(|binding| binding.id).collect();
+        let unused_bindings = reflector.bindings(|id| !used.contains(&id))?;
+        let mut pointees = Vec::new();
+        while let Some(&pointer) = reflector.pointers.get(pointees.len()) {
+            let stride = self.decoration(self.types[pointer].id, WHOLE, Decoration::ArrayStride);
+            let target = self.pointee(pointer)?.1;
+            let layout = reflector.layout(target, stride.map(u64::from))?;
+            pointees.push(Pointee { name: self.name(self.types[target].id, WHOLE).unwrap_or_default(), layout });
+        }
+        Ok(Reflection { entry_points, unused_bindings, specialization_constants: self.reflect_constants(), pointees })
+    }
+
+    /// Describes one entry point, without spending time on the others.
+    pub(crate) fn reflect_entry_point(&self, name: &str, stage: Stage) -> Result<EntryPoint> {
+        let fits = |inst: &&Inst| {
+            stage_of(ExecutionModel(inst.args()[0])) == Some(stage) && String::from_utf8_lossy(inst.string(2)) == name
+        };
+        match self.entry_points.iter().find(fits) {
+            Some(&inst) => Reflector::new(self).entry_point(inst),
+            None => self.reflect()?.entry_point(Some(name), Some(stage)).cloned(),
+        }
+    }
+
+    fn reflect_constants(&self) -> Vec<SpecConstant> {
+        let types = self.module.insts().filter(|inst| inst.op().is_type()).flat_map(Inst::id_args);
+        let workgroups = self.entry_points.iter().flat_map(|entry| self.workgroup_size_ids(entry.args()[1]));
+        let sizing = self.reachable(types.chain(workgroups));
+        let constant = |&(id, inst): &(u32, Inst)| {
+            Some(SpecConstant {
+                id,
+                name: self.name(inst.id(), WHOLE).unwrap_or_default(),
+                number: self.types.number(self.types.of(inst.ty()))?,
+                default_bits: self.constant(inst.id()).ok()?,
+                sizes_something: sizing.contains(&inst.id()),
+            })
+        };
+        self.spec_constants.iter().filter_map(constant).collect()
+    }
+}
+
+impl<'d, 'm> Reflector<'d, 'm> {
+    fn new(declarations: &'d Declarations<'m>) -> Self {
+        let compared = compared_objects(declarations);
+        Reflector { declarations, pointers: Vec::new(), pointer_indices: FxHashMap::default(), compared }
+    }
+
+    fn entry_point(&mut self, inst: Inst) -> Result<EntryPoint> {
+        use ExecutionModel as M;
+        let d = self.declarations;
+        let (model, function) = (ExecutionModel(inst.args()[0]), inst.args()[1]);
+        let used = d.reachable([function]);
+        let listed: FxHashSet<u32> = inst.id_args().collect();
+        let mut bindings = self.bindings(|id| used.contains(&id))?;
+        for (index, parameter) in (0..).zip(d.body(function).filter(|inst| inst.op() == Op::FunctionParameter)) {
+            bindings.push(self.argument(index, parameter)?);
+        }
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for variable in d.variables.iter().filter(|it| used.contains(&it.id) || listed.contains(&it.id)) {
+            if variable.storage == StorageClass::Input {
+                let arrayed = matches!(model, M::TessellationControl | M::TessellationEvaluation | M::Geometry);
+                d.varyings(variable, arrayed, &mut inputs)?;
+            } else if variable.storage == StorageClass::Output {
+                d.varyings(variable, matches!(model, M::TessellationControl | M::MeshNV | M::MeshEXT), &mut outputs)?;
+            }
+        }
+        let name = String::from_utf8_lossy(inst.string(2)).into();
+        let workgroup_size = d.workgroup_size(function).filter(|_| !matches!(model, M::Vertex | M::Fragment));
+        Ok(EntryPoint { name, model, workgroup_size, bindings, inputs, outputs, function })
+    }
+
+    fn bindings(&mut self, wanted: impl Fn(u32) -> bool) -> Result<Vec<Binding>> {
+        let variables = self.declarations.variables.iter().filter(|variable| wanted(variable.id));
+        let mut bindings: Vec<Binding> =
+            variables.filter_map(|it| self.binding(it).transpose()).collect::<Result<_>>()?;
+        bindings.sort_by(|a, b| a.place.cmp(&b.place));
+        Ok(bindings)
+    }
+
+    fn binding(&mut self, variable: &Variable) -> Result<Option<Binding>> {
+        let d = self.declarations;
+        let id = variable.id;
+        let (arrays, element) = d.types.peel_arrays(variable.ty);
+        let ty = &d.types[element];
+        let (kind, image) = match (variable.storage, &ty.kind) {
+            (StorageClass::PushConstant, _) => (ResourceKind::Values, None),
+            (StorageClass::Uniform, _) if !d.has(ty.id, Decoration::BufferBlock) => (ResourceKind::UniformBuffer, None),
+            (StorageClass::Uniform | StorageClass::StorageBuffer, _) => (ResourceKind::StorageBuffer, None),
+            (StorageClass::UniformConstant, _) if variable.initializer.is_some() => return Ok(None),
+            (StorageClass::UniformConstant, kind) => match *kind {
+                Kind::Image(image) if image.storage => (ResourceKind::StorageImage, Some(image)),
+                Kind::Image(image) => (ResourceKind::SampledImage, Some(image)),
+                Kind::SampledImage(image) => (ResourceKind::CombinedImageSampler, Some(image)),
+                Kind::Sampler => (ResourceKind::Sampler, None),
+                Kind::Other(Op::TypeAccelerationStructureKHR) => (ResourceKind::AccelerationStructure, None),
+                _ => (ResourceKind::Other, None),
+            },
+            _ => return Ok(None),
+        };
+        let number = |decoration| d.decoration(id, WHOLE, decoration).unwrap_or(0);
+        let descriptor = Place::Descriptor {
+            set: number(Decoration::DescriptorSet),
+            binding: number(Decoration::Binding),
+            element: 0,
+        };
+        let read_only_members = matches!(&ty.kind, Kind::Struct(members)
+            if (0..members.len() as u32).all(|index| d.decoration(ty.id, index, Decoration::NonWritable).is_some()));
+        let has_layout = variable.storage != StorageClass::UniformConstant;
+        Ok(Some(Binding {
+            name: d.name(id, WHOLE).or_else(|| d.name(ty.id, WHOLE)).unwrap_or_default(),
+            place: if kind == ResourceKind::Values { Place::PushConstants } else { descriptor },
+            kind,
+            count: arrays.iter().fold(1, |count, array| array.length.saturating_mul(count)),
+            writable: kind.is_writable() && !d.has(id, Decoration::NonWritable) && !read_only_members,
+            compared: self.compared.contains(&id),
+            image,
+            layout: has_layout.then(|| self.layout(element, None)).transpose()?,
+            id,
+        }))
+    }
+
+    fn argument(&mut self, index: u32, parameter: Inst) -> Result<Binding> {
+        let d = self.declarations;
+        let ty = d.types.of(parameter.ty());
+        let (kind, layout) = match d.pointee(ty) {
+            Ok((StorageClass::Workgroup, _)) => (ResourceKind::LocalMemory, None),
+            Ok((StorageClass::Function, target)) => (ResourceKind::Values, Some(self.layout(target, None)?)),
+            Ok((_, target)) => (ResourceKind::StorageBuffer, Some(self.layout(target, Some(d.types[target].size))?)),
+            _ if d.types[ty].unsupported.is_some() || d.types.number(ty) == Some(Number::Address) => {
+                (ResourceKind::Other, None)
+            }
+            _ => (ResourceKind::Values, Some(self.layout(ty, None)?)),
+        };
+        let (id, place, writable) = (parameter.id(), Place::Argument(index), kind.is_writable());
+        let name = d.name(id, WHOLE).unwrap_or_default();
+        Ok(Binding { name, place, kind, count: 1, writable, compared: false, image: None, layout, id })
+    }
+
+    /// The layout of a type or, with a `stride`, of a runtime array of it.
+    fn layout(&mut self, root: Ty, stride: Option<u64>) -> Result<Layout> {
+        let d = self.declarations;
+        let dimensions = Vec::from_iter(stride.map(|stride| Dimension { count: 0, stride: stride as usize }));
+        let name = "[]".repeat(dimensions.len());
+        let mut stack = vec![(root, Field { name, number: Number::Bool, offset: 0, dimensions, pointee: None })];
+        let (mut layout, mut work) = (Layout::default(), 0);
+        while let Some((ty, mut field)) = stack.pop() {
+            let id = d.types[ty].id;
+            match &d.types[ty].kind {
+                Kind::Struct(members) => stack.extend(members.iter().enumerate().rev().map(|(index, member)| {
+                    let name = d.name(id, index as u32).unwrap_or_else(|| format!("_{index}"));
+                    let name = if field.name.is_empty() { name } else { format!("{}.{name}", field.name) };
+                    work += 1 + name.len();
+                    (
+                        member.ty,
+                        Field { name, offset: field.offset.saturating_add(member.offset as usize), ..field.clone() },
+                    )
+                })),
+                Kind::Sequence(sequence) => {
+                    field.name += if sequence.op == Op::TypeArray { "[]" } else { "" };
+                    field
+                        .dimensions
+                        .push(Dimension { count: sequence.length as usize, stride: sequence.stride as usize });
+                    work += 1;
+                    stack.push((sequence.element, field));
+                }
+                kind => {
+                    if let Kind::Pointer(..) = kind {
+                        field.pointee = Some(*self.pointer_indices.entry(id).or_insert_with(|| {
+                            self.pointers.push(ty);
+                            self.pointers.len() - 1
+                        }));
+                    }
+                    let Some(number) = d.types.number(ty) else { continue };
+                    field.number = number;
+                    let runtime = field.dimensions.iter().any(|dimension| dimension.count == 0);
+                    layout.size = layout.size.max(if runtime { 0 } else { field.end() });
+                    layout.fields.push(field);
+                }
+            }
+            if work > MAX_LAYOUT_WORK {
+                return Err(unsupported("a block with so many members"));
+            }
+        }
+        Ok(layout)
+    }
+}
+
+/// The ids whose values flow into the sampled image of a depth comparison.
+fn compared_objects(d: &Declarations) -> FxHashSet<u32> {
+    let compares = |op: Op| {
+        matches!(
+            op,
+            Op::ImageSampleDrefImplicitLod
+                | Op::ImageSampleDrefExplicitLod
+                | Op::ImageSampleProjDrefImplicitLod
+                | Op::ImageSampleProjDrefExplicitLod
+                | Op::ImageDrefGather
+        )
+    };
+    let mut work: Vec<u32> = d.module.insts().filter(|inst| compares(inst.op())).map(|inst| inst.args()[0]).collect();
+    let mut sources: FxHashMap<u32, Vec<u32>> = FxHashMap::default();
+    for inst in d.module.insts().take_while(|_| !work.is_empty()) {
+        let mut flows = |to: u32, from: u32| sources.entry(to).or_default().push(from);
+        match (inst.op(), inst.args()) {
+            (Op::Load | Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject, &[from, ..]) => {
+                flows(inst.id(), from)
+            }
+            (Op::SampledImage, parts) => parts.iter().for_each(|&from| flows(inst.id(), from)),
+            (Op::Store, &[to, from, ..]) => flows(to, from),
+            (Op::FunctionCall, [callee, arguments @ ..]) => {
+                d.body(*callee).skip(1).zip(arguments).for_each(|(parameter, &from)| flows(parameter.id(), from));
+            }
+            _ => {}
+        }
+    }
+    let mut found = FxHashSet::default();
+    while let Some(id) = work.pop() {
+        found.insert(id);
+        work.extend(sources.remove(&id).unwrap_or_default());
+    }
+    found
+}

@@ -1,0 +1,292 @@
+//! Well-typed inputs from a seed.
+//!
+//! Integers in uniforms are mostly sizes, counts and switches, so they are small; and no one range
+//! suits every shader, so consecutive seeds go through a table of them.
+
+use crate::error::{Result, unsupported};
+use crate::job::MAX_RESOURCES;
+use crate::random::Random;
+use crate::{
+    Binding, Data, EntryPoint, Field, Image, ImageKind, ImageType, Job, Layout, Number, Place, Reflection, Resource,
+    ResourceKind, Sampler, SpecConstant, Stage,
+};
+use spirel_eval::Scalar;
+use std::collections::BTreeMap;
+
+const PICTURE_SIDE: u32 = 8;
+const VERTICES: u32 = 16;
+const RUNTIME_ELEMENTS: usize = 1024;
+const RUNTIME_SCALARS: usize = 4096;
+const MAX_SEEDED_BYTES: usize = 1 << 24;
+const DISTINCT_DESCRIPTORS: u64 = 4;
+const MAX_POINTEES: usize = 32;
+
+#[derive(Clone, Copy)]
+enum Integers {
+    Between(u64, u64),
+    /// 1, 2, 4 and so on up to this power.
+    Powers(u64),
+    /// Any bits, and often the edges of the type.
+    Any,
+}
+
+#[derive(Clone, Copy)]
+struct Profile {
+    floats: (f64, f64),
+    /// In eighths, the share of floats that are 0, 1/2 or 1, which shaders test for.
+    round: u64,
+    /// In uniforms, push constants, stage inputs and arguments.
+    control: Integers,
+    /// In storage buffers and images.
+    data: Integers,
+}
+
+const fn profile(floats: (f64, f64), round: u64, control: Integers, data: Integers) -> Profile {
+    Profile { floats, round, control, data }
+}
+
+const PROFILES: [Profile; 16] = {
+    use Integers::{Any, Between, Powers};
+    [
+        profile((0.1, 1.0), 0, Between(1, 4), Between(1, 9)),
+        profile((-1.0, 1.0), 0, Between(0, 3), Between(0, 3)),
+        profile((0.0, 1.0), 3, Between(0, 1), Between(0, 1)),
+        profile((0.25, 4.0), 0, Between(1, 8), Any),
+        profile((-3.0, 3.0), 1, Between(0, 12), Between(0, 15)),
+        profile((0.0, 0.5), 0, Between(1, 1), Between(0, 2)),
+        profile((0.6, 1.4), 0, Between(4, 20), Between(0, 40)),
+        profile((-0.25, 1.0), 2, Between(0, 5), Between(0, 6)),
+        profile((0.0, 24.0), 1, Between(0, 70), Between(0, 255)),
+        profile((-1.0, 1.0), 0, Between(32, 32), Any),
+        profile((-2.0, 2.0), 0, Between(0, 0), Between(0, 1)),
+        profile((0.0, 1.0), 0, Powers(6), Any),
+        profile((0.0, 1.0), 1, Between(1, 2), Between(1, 2)),
+        profile((-0.5, 0.5), 0, Between(16, 64), Between(0, 7)),
+        profile((0.0, 2.0), 0, Between(2, 8), Between(0, 4)),
+        profile((-1.0, 1.0), 0, Between(256, 256), Any),
+    ]
+};
+
+impl Job {
+    /// Inputs for an entry point, with specialization constants at their defaults.
+    pub fn from_seed(reflection: &Reflection, entry: &EntryPoint, seed: u64) -> Result<Job> {
+        Job::for_all(&[(reflection, entry)], seed)
+    }
+
+    /// Inputs in which every integer, float range and index may be anything, to test bounds checks.
+    pub fn wild(reflection: &Reflection, entry: &EntryPoint, seed: u64) -> Result<Job> {
+        generate(&[(reflection, entry)], seed, profile((-1e3, 1e3), 1, Integers::Any, Integers::Any))
+    }
+
+    /// Inputs that serve the same entry point of several modules. The first one's types count.
+    pub(crate) fn for_all(entries: &[(&Reflection, &EntryPoint)], seed: u64) -> Result<Job> {
+        generate(entries, seed, PROFILES[seed as usize % PROFILES.len()])
+    }
+}
+
+/// New values for constants. Integers above 1 tend to be tile sizes that depend on one another, so
+/// only `bold` changes them.
+pub(crate) fn specialization(constants: &[&SpecConstant], seed: u64, bold: bool) -> BTreeMap<u32, u64> {
+    let mut random = Random(seed);
+    let value = |constant: &&SpecConstant| {
+        let bits = match constant.number.scalar() {
+            Scalar::Bool => u64::from(random.below(4) != 0) ^ constant.default_bits,
+            Scalar::Int(_) if constant.default_bits > 1 && !bold => return None,
+            Scalar::Int(_) => 1 + random.below(3),
+            scalar => scalar.from_f64(0.25 + random.fraction()),
+        };
+        Some((constant.id, bits))
+    };
+    constants.iter().filter_map(value).collect()
+}
+
+struct Generator {
+    random: Random,
+    profile: Profile,
+    job: Job,
+    /// For each address target, its index among the reflection's pointees.
+    targets: Vec<usize>,
+    filled_targets: usize,
+}
+
+fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile) -> Result<Job> {
+    let first = entries[0].1;
+    let stage = first.stage()?;
+    let size = match stage {
+        Stage::Fragment => [PICTURE_SIDE, PICTURE_SIDE, 1],
+        Stage::Vertex => [VERTICES, 1, 1],
+        _ => [[2, 1, 1], [2, 2, 1], [2, 1, 1], [1, 2, 2], [3, 1, 1]][seed as usize % 5],
+    };
+    let job = Job {
+        entry_point: first.name.clone(),
+        stage,
+        size,
+        local_size: [[8, 1, 1], [4, 2, 1], [16, 1, 1]][seed as usize % 3],
+        subgroup_size: 8,
+        instance: (seed % 3) as u32,
+        front_facing: seed % 4 != 1,
+        specialization: BTreeMap::new(),
+        resources: Vec::new(),
+    };
+    let mut generator = Generator { random: Random(seed), profile, job, targets: Vec::new(), filled_targets: 0 };
+    for (reflection, entry) in entries {
+        generator.add_entry(reflection, entry)?;
+    }
+    generator.job.check()?;
+    Ok(generator.job)
+}
+
+impl Generator {
+    fn add_entry(&mut self, reflection: &Reflection, entry: &EntryPoint) -> Result<()> {
+        let sampled =
+            entry.bindings.iter().filter(|it| it.kind != ResourceKind::StorageImage).filter_map(|it| it.image);
+        let filterable = sampled.clone().all(|image| image.form.number == Number::Float(32));
+        entry.bindings.iter().try_for_each(|binding| self.add_binding(binding, filterable))?;
+        for input in entry.inputs.iter().filter(|input| input.built_in.is_none()) {
+            if self.job.find(&input.place, ResourceKind::Values, None).is_err() {
+                let sharing = entry.inputs.iter().filter(|other| other.place == input.place);
+                let count = sharing.map(|other| other.component + other.count).max().unwrap_or(1);
+                let field = Field::packed("", input.number, 0, &[self.job.input_rows(), count]);
+                let data = self.filled(Data::zeroed([field]), ResourceKind::Values);
+                self.push(&input.name, input.place.clone(), ResourceKind::Values, data);
+            }
+        }
+        while let Some(&pointee) = self.targets.get(self.filled_targets) {
+            let (pointee, place) = (&reflection.pointees[pointee], Place::Address(self.filled_targets as u8));
+            self.filled_targets += 1;
+            let data = self.filled(sized(&pointee.layout)?, ResourceKind::StorageBuffer);
+            self.push(&pointee.name, place, ResourceKind::StorageBuffer, data);
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, name: &str, place: Place, kind: ResourceKind, data: Data) -> &mut Resource {
+        self.job.resources.push_mut(Resource { name: name.into(), place, kind, image: None, sampler: None, data })
+    }
+
+    fn add_binding(&mut self, binding: &Binding, filterable: bool) -> Result<()> {
+        if matches!(binding.kind, ResourceKind::AccelerationStructure | ResourceKind::Other) {
+            return Err(unsupported(format!("the {} at {}", binding.kind, binding.place)));
+        }
+        for kind in binding.kind.parts().into_iter().flatten() {
+            let image_type = binding.image.filter(|_| kind != ResourceKind::Sampler);
+            if let Ok(index) = self.job.find(&binding.place, kind, image_type.map(|image| image.form)) {
+                // Another view of the same buffer, which may be longer.
+                let bytes = &mut self.job.resources[index].data.bytes;
+                bytes.resize(bytes.len().max(binding.layout.as_ref().map_or(0, |it| it.size.min(MAX_SEEDED_BYTES))), 0);
+                continue;
+            }
+            if self.job.resources.len() > MAX_RESOURCES {
+                return Err(unsupported(format!("an entry point with over {MAX_RESOURCES} resources")));
+            }
+            let count = if binding.count == 0 { DISTINCT_DESCRIPTORS } else { binding.count.min(DISTINCT_DESCRIPTORS) };
+            for element in 0..count as u32 {
+                let place = binding.place.at_element(element);
+                let image = image_type.map(|image| image_for(image, kind, binding.compared));
+                let mut data = match (&binding.layout, image) {
+                    (Some(layout), _) => sized(layout)?,
+                    (_, Some(image)) => Data::zeroed(image.fields()),
+                    _ => Data::default(),
+                };
+                let profile = self.profile;
+                if image.is_some_and(|image| image.depth) {
+                    self.profile.floats = (0.0, 1.0);
+                }
+                (data, self.profile) = (self.filled(data, kind), profile);
+                let sampler = (kind == ResourceKind::Sampler).then(|| Sampler {
+                    linear: filterable,
+                    repeat: self.random.below(4) != 0,
+                    compare: binding.compared,
+                });
+                let resource = self.push(&binding.name, place, kind, data);
+                (resource.image, resource.sampler) = (image, sampler);
+            }
+        }
+        Ok(())
+    }
+
+    fn filled(&mut self, mut data: Data, kind: ResourceKind) -> Data {
+        let is_control = matches!(kind, ResourceKind::Values | ResourceKind::UniformBuffer);
+        let integers = if is_control { self.profile.control } else { self.profile.data };
+        for field in data.fields.clone().iter() {
+            let scalar = field.number.scalar();
+            for offset in field.offsets() {
+                let bits = match (field.number, field.pointee) {
+                    (Number::Address, Some(pointee)) if self.targets.len() < MAX_POINTEES => {
+                        self.targets.push(pointee);
+                        Number::address(self.targets.len() as u8 - 1)
+                    }
+                    (Number::Address, _) => 0,
+                    (Number::Float(_), _) => scalar.from_f64(self.float()),
+                    _ => self.integer(integers, scalar),
+                };
+                data.set(field.number, offset, bits & scalar.mask());
+            }
+        }
+        data
+    }
+
+    fn float(&mut self) -> f64 {
+        let Profile { floats: (low, high), round, .. } = self.profile;
+        match round > 0 && self.random.below(8) < round {
+            true => self.random.pick(&[0.0, 0.5, 1.0]),
+            false => low + (high - low) * self.random.fraction(),
+        }
+    }
+
+    fn integer(&mut self, integers: Integers, scalar: Scalar) -> u64 {
+        match integers {
+            Integers::Between(low, high) => low + self.random.below(high - low + 1),
+            Integers::Powers(most) => 1 << self.random.below(most + 1),
+            Integers::Any if self.random.below(8) == 0 => {
+                self.random.pick(&[0, 1, scalar.mask(), scalar.sign_bit(), scalar.sign_bit() - 1])
+            }
+            Integers::Any => self.random.bits(),
+        }
+    }
+}
+
+/// Zeros in a layout whose runtime array has been given a length.
+fn sized(layout: &Layout) -> Result<Data> {
+    let with_length = |length: usize| {
+        let mut fields = layout.fields.clone();
+        let runtime = fields.iter_mut().flat_map(|field| &mut field.dimensions).filter(|it| it.count == 0);
+        runtime.for_each(|dimension| dimension.count = length);
+        fields
+    };
+    let scalars = |fields: &[Field]| fields.iter().map(Field::count).fold(0, usize::saturating_add);
+    let per_element = scalars(&with_length(1)) - scalars(&layout.fields);
+    let fields = with_length((RUNTIME_SCALARS / per_element.max(1)).clamp(2, RUNTIME_ELEMENTS));
+    if scalars(&fields) > MAX_SEEDED_BYTES || fields.iter().any(|field| field.end() > MAX_SEEDED_BYTES) {
+        return Err(unsupported("making up a buffer of over 16 MiB"));
+    }
+    let mut data = Data::zeroed(fields);
+    data.bytes.resize(data.bytes.len().next_multiple_of(4), 0);
+    Ok(data)
+}
+
+fn image_for(declared: ImageType, kind: ResourceKind, depth: bool) -> Image {
+    let form = declared.form;
+    let side = PICTURE_SIDE as usize;
+    let extent = match form.kind {
+        ImageKind::Buffer => [256, 1, 1],
+        ImageKind::Line => [2 * side, 1, 1],
+        ImageKind::Subpass => [side, side, 1],
+        ImageKind::Plane => [2 * side, side, 1],
+        ImageKind::Cube => [4, 4, 1],
+        ImageKind::Volume => [side, 4, 4],
+    };
+    let has_levels = kind == ResourceKind::SampledImage
+        && !form.multisampled
+        && !matches!(form.kind, ImageKind::Buffer | ImageKind::Subpass);
+    let depth = depth && form.number == Number::Float(32);
+    Image {
+        form,
+        extent,
+        layers: if form.kind == ImageKind::Cube { 6 } else { 1 } * if form.arrayed { 2 } else { 1 },
+        levels: if has_levels { 3 } else { 1 },
+        samples: if form.multisampled { 4 } else { 1 },
+        channels: if depth { 1 } else { declared.channels() },
+        depth,
+    }
+}

@@ -1,0 +1,91 @@
+//! `spirel equiv`. As with `diff`, status 1 means a difference, so every kind of trouble is status 2.
+
+use crate::device::DeviceArgs;
+use crate::files::{self, Input};
+use anyhow::Result;
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use spirel_grammar::TargetEnv;
+use spirel_run::{CompareOptions, Verdict};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "Examples:
+  spirel equiv shader.spv optimized.spv
+  spirel equiv shader.spv optimized.spv --seed 100 --write-job failing.json
+  spirel equiv shader.spv optimized.spv --device vulkan
+
+The exit status is 0 for the same, 1 for different, and 2 if they cannot be judged.";
+
+const CANNOT_JUDGE: u8 = 2;
+
+/// Test whether two modules compute the same
+#[derive(Parser)]
+#[command(name = "equiv", before_help = EXAMPLES)]
+struct Args {
+    /// The reference: a binary or a .spvasm file
+    first: PathBuf,
+    /// The module to test against it
+    second: PathBuf,
+    /// Make up the inputs from this number
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    device: DeviceArgs,
+    /// The most sets of inputs to try on each entry point
+    #[arg(long, value_name = "N", default_value_t = CompareOptions::default().jobs)]
+    jobs: u32,
+    /// Start no new job once an entry point has taken this many scalar instructions
+    #[arg(long, value_name = "N", default_value_t = CompareOptions::default().step_budget)]
+    step_budget: u64,
+    /// Leave specialization constants at their defaults
+    #[arg(long)]
+    keep_spec_defaults: bool,
+    /// Save the job that shows a difference, for `spirel run --job`
+    #[arg(long, value_name = "FILE")]
+    write_job: Option<PathBuf>,
+    /// The environment whose SPIR-V version a .spvasm input gets
+    #[arg(long, value_name = "ENV")]
+    target_env: Option<TargetEnv>,
+}
+
+pub fn command() -> Command {
+    Args::command()
+}
+
+fn judge(args: Vec<OsString>) -> Result<ExitCode> {
+    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let (first, second) = (Input::read(&args.first, args.target_env)?, Input::read(&args.second, args.target_env)?);
+    let Args { seed, jobs, step_budget, .. } = args;
+    let options = CompareOptions { seed, jobs, step_budget, specialize: !args.keep_spec_defaults };
+    let (first, second) = (first.parse()?, second.parse()?);
+    let verdict = match args.device.driver()? {
+        Some(mut driver) => spirel_run::compare_on(&mut driver, &first, &second, &options),
+        None => spirel_run::compare(&first, &second, &options),
+    };
+    let (status, advice) = match (&verdict, &args.write_job) {
+        (Verdict::Same(_), _) => (0, "This is a test on made-up inputs, not a proof.\n".into()),
+        (Verdict::Unknown(_), _) => (CANNOT_JUDGE, String::new()),
+        (Verdict::Different(difference), None) => (
+            1,
+            format!(
+                "The job with seed {} shows it; --write-job FILE saves that for `spirel run --job`.\n",
+                difference.seed
+            ),
+        ),
+        (Verdict::Different(difference), Some(path)) => {
+            files::write(path, difference.job.to_json().as_bytes())?;
+            if files::is_standard_stream(path) {
+                eprintln!("{verdict}");
+                return Ok(ExitCode::FAILURE);
+            }
+            (1, format!("To see it, run each module with `spirel run --job` and {}.\n", path.display()))
+        }
+    };
+    files::write(Path::new("-"), format!("{verdict}\n{advice}").as_bytes())?;
+    Ok(status.into())
+}
+
+pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
+    judge(args).or_else(|error| Ok(if crate::report(error) == ExitCode::SUCCESS { 0 } else { CANNOT_JUDGE }.into()))
+}

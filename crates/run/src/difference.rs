@@ -30,6 +30,9 @@ pub(crate) struct Findings {
     pub undefined: usize,
     /// Whether any undefined value differs.
     pub undefined_differ: bool,
+    /// Values that differ, but by no more than the first module allows.
+    pub unstable: usize,
+    pub undefined_behaviour: Option<String>,
 }
 
 /// Whether a run fixes a scalar. After undefined behaviour, not even an unwritten one is certain.
@@ -59,8 +62,7 @@ fn agree(ty: Scalar, a: u64, b: u64, loose: bool, on_driver: bool) -> bool {
 
 /// Compares two runs of one job. `reference` is the interpreter's run of the first module, which knows
 /// what is defined; it is `first` itself unless a driver made that.
-pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome>) -> Findings {
-    let on_driver = !reference.is_some_and(|reference| std::ptr::eq(reference, first));
+pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome>, on_driver: bool) -> Findings {
     let mut findings = Findings::default();
     for (index, a) in first.outputs.iter().enumerate() {
         let (b, known) = (second.counterpart(a), reference.and_then(|reference| reference.counterpart(a)));

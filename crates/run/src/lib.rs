@@ -17,10 +17,12 @@ mod random;
 mod reflect;
 mod report;
 mod seed;
+mod trial;
 mod types;
 mod varying;
+mod verdict;
 
-pub use compare::{Agreement, CompareOptions, Difference, Verdict, compare, compare_on};
+pub use compare::{CompareOptions, compare, compare_across, compare_on};
 pub use data::{Data, Dimension, Field, Layout, Number};
 pub use error::{Error, Result};
 pub use interpreter::Interpreter;
@@ -29,3 +31,4 @@ pub use job_file::JOB_FORMAT_VERSION;
 pub use outcome::{Coverage, Device, Outcome, Output, State};
 pub use reflect::{Binding, EntryPoint, ImageType, Pointee, Reflection, SpecConstant, reflect};
 pub use varying::Varying;
+pub use verdict::{Agreement, Difference, Verdict};

@@ -81,7 +81,8 @@ impl Draft {
              %main = OpFunction %void None %action\n%start = OpLabel\n{body}OpReturn\nOpFunctionEnd\n",
             declarations.concat()
         );
-        let options = AssembleOptions { target_env: Some(TargetEnv::universal(Version::new(1, 0))), ..Default::default() };
+        let options =
+            AssembleOptions { target_env: Some(TargetEnv::universal(Version::new(1, 0))), ..Default::default() };
         assemble(text.as_bytes(), &options).map_err(|error| Error::Invalid(format!("its stage interface: {error}")))
     }
 }

@@ -14,6 +14,7 @@ const EXAMPLES: &str = "Examples:
   spirel equiv shader.spv optimized.spv
   spirel equiv shader.spv optimized.spv --seed 100 --write-job failing.json
   spirel equiv shader.spv optimized.spv --device vulkan
+  spirel equiv shader.spv shader.spv --device vulkan --interpret-first
 
 The exit status is 0 for the same, 1 for different, and 2 if they cannot be judged.";
 
@@ -32,6 +33,9 @@ struct Args {
     seed: u64,
     #[command(flatten)]
     device: DeviceArgs,
+    /// Run the first module on the interpreter whatever the device, to test a driver
+    #[arg(long)]
+    interpret_first: bool,
     /// The most sets of inputs to try on each entry point
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().jobs)]
     jobs: u32,
@@ -60,6 +64,7 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
     let options = CompareOptions { seed, jobs, step_budget, specialize: !args.keep_spec_defaults };
     let (first, second) = (first.parse()?, second.parse()?);
     let verdict = match args.device.driver()? {
+        Some(mut driver) if args.interpret_first => spirel_run::compare_across(&mut driver, &first, &second, &options),
         Some(mut driver) => spirel_run::compare_on(&mut driver, &first, &second, &options),
         None => spirel_run::compare(&first, &second, &options),
     };

@@ -1,0 +1,162 @@
+//! Runs one job on two modules.
+//!
+//! Nearly always their outputs match bit for bit. Where they do not, both run again with their loose
+//! floats shaken, and a difference counts only if that cannot account for it.
+
+use crate::difference::{self, Findings, Suspect};
+use crate::interpreter::{Program, Settings};
+use crate::{Coverage, Device, Error, Job, Outcome, Place, Result, Verdict};
+use spirel_binary::Module;
+use std::collections::BTreeMap;
+
+/// Shaken runs of each module. Each flips a value that is on a knife's edge about half the time.
+const SHAKES: u32 = 12;
+/// How many times the first module's steps the second may take, and how many more.
+const SLOWDOWN: (u64, u64) = (50, 50_000_000);
+
+/// One module, decoded once for each specialization.
+pub(crate) struct Side<'m> {
+    module: &'m Module<'m>,
+    programs: Vec<(BTreeMap<u32, u64>, Result<Program<'m>>)>,
+    reached: Vec<bool>,
+}
+
+impl Side<'_> {
+    fn run(&mut self, job: &Job, settings: Settings) -> Result<Outcome> {
+        let index = self.programs.iter().position(|(values, _)| *values == job.specialization).unwrap_or_else(|| {
+            let program = Program::new(self.module, &job.entry_point, job.stage, &job.specialization);
+            self.programs.push((job.specialization.clone(), program));
+            self.programs.len() - 1
+        });
+        self.programs[index].1.as_mut().map_err(|error| error.clone())?.run(job, settings)
+    }
+
+    fn record(&mut self, outcome: &Outcome) {
+        self.reached.resize(outcome.reached.len(), false);
+        self.reached.iter_mut().zip(&outcome.reached).for_each(|(all, now)| *all |= now);
+    }
+
+    pub fn add_coverage(&self, total: &mut Coverage) {
+        if let Some((_, Ok(program))) = self.programs.first() {
+            let own = program.coverage(&self.reached);
+            *total = Coverage { reached: total.reached + own.reached, total: total.total + own.total };
+        }
+    }
+}
+
+/// A driver, and whether the first module runs on it too.
+pub(crate) struct Driver<'d> {
+    pub device: &'d mut dyn Device,
+    pub runs_first: bool,
+}
+
+/// The comparison of one entry point.
+pub(crate) struct Trial<'a, 'd, 'm> {
+    pub sides: [Side<'m>; 2],
+    driver: Option<&'a mut Driver<'d>>,
+    /// What the first module has taken so far.
+    pub steps: u64,
+}
+
+/// Why a job gave no findings.
+pub(crate) enum Setback {
+    /// The first module takes too long on it; others may do better.
+    TooSlow(Error),
+    Final(Verdict),
+}
+
+fn unknown(side: &str, error: Error) -> Setback {
+    Setback::Final(Verdict::Unknown(match error {
+        Error::Unsupported(_) | Error::NoDriver(_) => error.to_string(),
+        _ => format!("with the {side} module, {error}"),
+    }))
+}
+
+impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
+    pub fn new(modules: [&'m Module<'m>; 2], driver: Option<&'a mut Driver<'d>>) -> Self {
+        Trial {
+            sides: modules.map(|module| Side { module, programs: Vec::new(), reached: Vec::new() }),
+            driver,
+            steps: 0,
+        }
+    }
+
+    /// Returns findings that have no suspects left. The first module may take `limit` steps.
+    pub fn job(&mut self, job: &Job, seed: u64, limit: u64) -> std::result::Result<Findings, Setback> {
+        let reference = self.sides[0].run(job, Settings::plain(limit));
+        if let Err(error @ Error::OutOfSteps(_)) = reference {
+            self.steps += limit;
+            return Err(Setback::TooSlow(error));
+        }
+        let steps = reference.as_ref().map_or(0, |outcome| outcome.steps);
+        self.steps += steps;
+        let allowance = steps.saturating_mul(SLOWDOWN.0).saturating_add(SLOWDOWN.1);
+        let mut drive = |side: usize| {
+            let driver = self.driver.as_mut().filter(|driver| driver.runs_first || side == 1 && reference.is_ok());
+            driver.map(|driver| driver.device.run(self.sides[side].module, job))
+        };
+        let driven = [drive(0), drive(1)];
+        let first =
+            driven[0].as_ref().unwrap_or(&reference).as_ref().map_err(|error| unknown("first", error.clone()))?;
+        let interpreted = self.sides[1].run(job, Settings::plain(allowance));
+        let runs = [reference.as_ref().ok(), interpreted.as_ref().ok()];
+        self.sides.iter_mut().zip(runs).for_each(|(side, run)| run.into_iter().for_each(|run| side.record(run)));
+        let behaviour = runs[0].and_then(|run| run.undefined_behaviour.clone());
+        let second = match driven[1].as_ref().unwrap_or(&interpreted) {
+            Ok(outcome) => outcome,
+            Err(error @ (Error::OutOfSteps(_) | Error::Driver(_))) if behaviour.is_some() => {
+                return Err(Setback::TooSlow(error.clone()));
+            }
+            Err(error @ (Error::OutOfSteps(_) | Error::Driver(_))) => {
+                let values = ["complete".into(), format!("incomplete ({error})")];
+                return Err(Setback::Final(Verdict::different(job, seed, "the run".into(), values, 1)));
+            }
+            Err(error) => return Err(unknown("second", error.clone())),
+        };
+        let mut findings = difference::find(first, second, runs[0], self.driver.is_some());
+        (findings.unstable, findings.undefined_behaviour) = (findings.suspects.len(), behaviour);
+        self.explain(job, first, runs, &mut findings.suspects);
+        let Some(suspect) = findings.suspects.first() else { return Ok(findings) };
+        let text = |bits: Option<u64>| bits.map_or("undefined".into(), |bits| suspect.number.format(bits));
+        let values = [text(Some(suspect.first)), text(suspect.second)];
+        Err(Setback::Final(Verdict::different(job, seed, describe(first, suspect), values, findings.suspects.len())))
+    }
+
+    /// Drops the suspects that other runs, each as right as the first ones, account for.
+    fn explain(&mut self, job: &Job, first: &Outcome, plain: [Option<&Outcome>; 2], suspects: &mut Vec<Suspect>) {
+        let sift = |suspects: &mut Vec<Suspect>, side: usize, plain: &Outcome, other: &Outcome| {
+            suspects.retain_mut(|it| !it.is_explained_by(side, &first.outputs[it.output], plain, other));
+        };
+        if let Some(driver) = self.driver.as_mut().filter(|driver| driver.runs_first && !suspects.is_empty())
+            && let Ok(again) = driver.device.run(self.sides[0].module, job)
+        {
+            sift(suspects, 0, first, &again);
+        }
+        // A race can come out differently only if the invocations take turns differently.
+        let reordered = self.driver.is_some() || plain[0].map(|it| it.waits) != plain[1].map(|it| it.waits);
+        for (noise, side) in (1..=SHAKES).flat_map(|noise| [(noise, 0), (noise, 1)]) {
+            let Some(plain) = plain[side].filter(|_| !suspects.is_empty()) else { continue };
+            let step_limit = plain.steps.saturating_mul(4).saturating_add(1 << 20);
+            let settings = Settings { step_limit, noise, reversed: reordered && side == 0 && noise % 2 == 0 };
+            self.steps += plain.steps;
+            match self.sides[side].run(job, settings) {
+                Ok(shaken) => sift(suspects, side, plain, &shaken),
+                Err(_) if side == 0 => suspects.clear(),
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+fn describe(run: &Outcome, suspect: &Suspect) -> String {
+    let output = &run.outputs[suspect.output];
+    let path = match suspect.element {
+        Some((field, ordinal)) => output.data.fields[field].element_name(ordinal, 0),
+        None => format!("byte {}", suspect.offset),
+    };
+    let dot = if output.name.is_empty() || path.is_empty() || path.starts_with('[') { "" } else { "." };
+    match output.place {
+        Place::Coverage => format!("`{}{path}`", output.name),
+        ref place => format!("`{}{dot}{path}` ({place})", output.name),
+    }
+}

@@ -37,6 +37,13 @@ pub fn check(i: &At<'_>) -> Check {
             constituents(i)?;
             if i.result.op == Op::TypeTensorARM { tensor::constant(i)? } else { composite::replicate(i)? }
         }
+        Op::ConstantFunctionPointerINTEL => {
+            i.takes_op(0, Op::Function)?;
+            let ty = i.arg_of(i.arg(0), 1);
+            if !i.result.is_pointer() || i.result.element != ty && i.result.element != 0 {
+                i.wrong_result(format_args!("a pointer to %{ty}"))?;
+            }
+        }
         Op::ConstantSampler => i.gives(SAMPLER)?,
         Op::ConstantNull => ensure!(!i.result.holds(has::NO_NULL), Constant, "{} has no null value", i.result),
         Op::SpecConstantOp => operation(i)?,

@@ -95,7 +95,6 @@ pub fn bitcast(i: &At<'_>) -> Check {
 }
 
 pub fn extract(i: &At<'_>) -> Check {
-    i.row(NUMBERS, &[NUMBERS.counted(), INT])?;
     if i.vulkan {
         ensure!(
             i.result.holds(has::SUB_BYTE_FLOAT),
@@ -105,5 +104,7 @@ pub fn extract(i: &At<'_>) -> Check {
         );
         i.takes(0, INTS).vuid("Base-12469")?;
     }
+    i.row(NUMBERS, &[NUMBERS.counted(), INT])?;
+    ensure!(i.t(0).width > i.result.width, OperandType, "{} must be wider than {}", i.t(0), i.result);
     Ok(())
 }

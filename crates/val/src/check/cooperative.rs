@@ -31,11 +31,18 @@ pub fn matrix_type(i: &At<'_>) -> Check {
     }
     i.rest(1, INT.constant())?;
     let Some(scope) = i.constant(i.arg(SCOPE)).map(|scope| Scope(scope as u32)) else { return Ok(()) };
-    let is_local = matches!(scope, Scope::Workgroup | Scope::Subgroup) || i.op == Op::TypeCooperativeMatrixNV;
-    ensure!(!i.vulkan || is_local, Scope["Scope-12243"], "the scope must be Workgroup or Subgroup, not {scope}");
+    let is_local = matches!(scope, Scope::Workgroup | Scope::Subgroup);
+    ensure!(is_local, Scope["Scope-12243"], "the scope must be Workgroup or Subgroup, not {scope}");
     for entry in i.entry_points.iter().filter(|_| scope == Scope::Workgroup) {
-        let sizes = i.mode(entry.function, ExecutionMode::LocalSizeId).unwrap_or_default();
-        if let Some(late) = sizes.iter().find(|&&id| i.index_of(id) > Some(i.inst.index())) {
+        let sizes = i.mode(entry.function, ExecutionMode::LocalSizeId);
+        let is_sized = sizes.or(i.mode(entry.function, ExecutionMode::LocalSize)).is_some();
+        ensure!(
+            is_sized,
+            Cooperative,
+            "with Workgroup scope, the entry point %{} needs LocalSize or LocalSizeId",
+            entry.function
+        );
+        if let Some(late) = sizes.unwrap_or_default().iter().find(|&&id| i.index_of(id) > Some(i.inst.index())) {
             fail!(Cooperative, "the workgroup size %{late} must be defined before a matrix with Workgroup scope");
         }
     }
@@ -78,7 +85,15 @@ pub fn converted(i: &At<'_>) -> Check {
     agree(i, (source, ROWS), (result, if flips { COLUMNS } else { ROWS }))?;
     agree(i, (source, COLUMNS), (result, if flips { ROWS } else { COLUMNS }))?;
     let accumulates = |ty| usage(i, ty).is_none_or(|usage| usage == Use::MatrixAccumulatorKHR);
-    let changes_use = accumulates(source) && i.has(C::CooperativeMatrixConversionsNV)
+    let to = usage(i, result);
+    let is_factor = |only_b: bool| to.is_none_or(|to| to == Use::MatrixBKHR || to == Use::MatrixAKHR && !only_b);
+    let may_flip = accumulates(source) && is_factor(i.op == Op::CooperativeMatrixTransposeNV);
+    ensure!(
+        !flips || may_flip,
+        Cooperative,
+        "{source} must be an accumulator, and {result} a factor, to be transposed"
+    );
+    let changes_use = accumulates(source) && is_factor(false) && i.has(C::CooperativeMatrixConversionsNV)
         || (accumulates(source) || accumulates(result)) && i.has(C::CooperativeMatrixConversionsEXT);
     if changes_use { Ok(()) } else { agree(i, (source, USE), (result, USE)) }
 }
@@ -304,7 +319,7 @@ fn vector_product(i: &At<'_>, m: usize) -> Check {
     let packed = [ComponentType::SignedInt8PackedNV, ComponentType::UnsignedInt8PackedNV].map(|ty| u64::from(ty.0));
     let is_plain = i.constant(i.arg(1)).is_some_and(|ty| !packed.contains(&ty));
     for (ty, n) in [(i.result, m), (i.t(0), m + 1)].into_iter().take(1 + usize::from(is_plain)) {
-        let agrees = i.constant(i.arg(n)).is_none_or(|count| ty.counts(count as u32));
+        let agrees = i.constant(i.arg(n)).is_none_or(|count| ty.count == 0 || count == u64::from(ty.count));
         ensure!(agrees, Cooperative, "{ty} must have as many components as {} says", i.operand(n));
     }
     Ok(())

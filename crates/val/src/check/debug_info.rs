@@ -57,30 +57,29 @@ fn roles(op: D, is_shader: bool) -> (&'static [Role], Role) {
         D::DebugCompilationUnit => (&[Number, Number, SOURCE, Number], Any),
         D::DebugSource | D::DebugSourceContinued => (&[Text, Text], Any),
         D::DebugTypeBasic => (&[Text, Size, Number, Number], Any),
-        D::DebugTypePointer => (&[Any, Number, Number], Any),
-        D::DebugTypeQualifier => (&[Type, Number], Any),
+        D::DebugTypePointer | D::DebugTypeQualifier => (&[Type, Number, Number], Any),
         D::DebugTypeVector => (&[BASIC, Number], Any),
         D::DebugTypeMatrix => (&[const { is(D::DebugTypeVector) }, Number], Any),
         D::DebugTypeVectorIdEXT | D::DebugTypeCooperativeMatrixKHR => (&[BASIC], Any),
         D::DebugTypeArray => (&[Type], Count),
-        D::DebugTypedef if is_shader => (&[Text, Type, SOURCE, Number, Number, Scope], Any),
+        
         D::DebugTypedef => (&[Text, BASIC, SOURCE, Number, Number, Scope], Any),
         D::DebugTypeFunction => (&[Number, Any], Generic),
-        D::DebugTypeEnum => (&[Text, Any, SOURCE, Number, Number, Scope, Constant, Number], Any),
-        D::DebugTypeComposite => (&[Text, Number, SOURCE, Number, Number, Scope, Text, Size, Number], Member),
+        D::DebugTypeEnum => (&[Text, Type, SOURCE, Number, Number, Scope, Constant, Number], Any),
+        D::DebugTypeComposite => (&[Text, Any, SOURCE, Number, Number, Scope, Text, Size, Number], Member),
         D::DebugTypeMember if is_shader => (&[Text, Generic, SOURCE, Number, Number, Constant, Constant, Number, Constant], Any),
         D::DebugTypeMember => (&[Text, Generic, SOURCE, Number, Number, COMPOSITE, Constant, Constant, Number, Constant], Any),
         D::DebugTypeInheritance if is_shader => (&[COMPOSITE, Constant, Constant, Number], Any),
         D::DebugTypeInheritance => (&[COMPOSITE, COMPOSITE, Constant, Constant], Any),
         D::DebugTypeTemplate => (&[Template], Parameter),
-        D::DebugTypeTemplateParameter => (&[Text, Any, Size, SOURCE, Number, Number], Any),
+        D::DebugTypeTemplateParameter => (&[Text, Type, Size, SOURCE, Number, Number], Any),
         D::DebugFunction if is_shader => (&[Text, SIGNATURE, SOURCE, Number, Number, Scope, Text, Number, Number, DECLARATION], Any),
         D::DebugFunction => (&[Text, SIGNATURE, SOURCE, Number, Number, Scope, Text, Number, Number, Function, DECLARATION], Any),
         D::DebugFunctionDeclaration => (&[Text, SIGNATURE, SOURCE, Number, Number, Scope, Text, Number], Any),
         D::DebugFunctionDefinition => (&[const { is(D::DebugFunction) }, Function], Any),
         D::DebugLexicalBlock => (&[SOURCE, Number, Number, Scope, Text], Any),
         D::DebugLocalVariable => (&[Text, Generic, SOURCE, Number, Number, Scope, Number, Number], Any),
-        D::DebugGlobalVariable => (&[Text, Type, SOURCE, Number, Number, Scope, Text, Global, Number, const { is(D::DebugTypeMember) }], Any),
+        D::DebugGlobalVariable => (&[Text, Type, SOURCE, Number, Number, Scope, Text, Global, Any, const { is(D::DebugTypeMember) }], Any),
         D::DebugOperation => (&[], Number),
         D::DebugExpression => (&[], const { is(D::DebugOperation) }),
         D::DebugInlinedAt => (&[Number, Scope, INLINED], Any),
@@ -99,7 +98,7 @@ fn kind(i: &At<'_>, id: u32) -> Option<D> {
 }
 
 fn is_type(op: D) -> bool {
-    (D::DebugTypeBasic..=D::DebugTypeTemplate).contains(&op) || op >= D::DebugTypeMatrix
+    op == D::DebugInfoNone || (D::DebugTypeBasic..=D::DebugTypeTemplate).contains(&op) || op >= D::DebugTypeMatrix
 }
 
 fn is_integer_variable(i: &At<'_>, id: u32, is_shader: bool, encodings: &[Encoding]) -> bool {
@@ -177,13 +176,14 @@ pub fn check(i: &At<'_>, set: ExtSet, number: u32, source_lines: &mut FxHashMap<
     };
     (0..i.args.len()).try_for_each(|n| expect(n, first.get(n).copied().unwrap_or(rest)))?;
     let number = |n: usize| if is_shader { i.constant(i.arg(n)).unwrap_or(0) } else { i.arg(n).into() };
-    let is_none = |n: usize| kind(i, i.arg(n)) == Some(D::DebugInfoNone);
+
     match op {
         D::DebugLine => {
             let ([first, last], [start, end]) = ([number(1), number(2)], [number(3), number(4)]);
             ensure!(first <= last, Debug, "the last line, {last}, is before the first, {first}");
             ensure!(first < last || start <= end, Debug, "the last column, {end}, is before the first, {start}");
-            return within(i, i.arg(0), last, end, first == 0, source_lines);
+            within(i, i.arg(0), first, start, first == 0, source_lines)?;
+            return within(i, i.arg(0), last, end, false, source_lines);
         }
         D::DebugTypeVector | D::DebugTypeMatrix => {
             ensure!((1..=4).contains(&number(1)), Debug, "the count must be 1 to 4, not {}", number(1))
@@ -193,10 +193,8 @@ pub fn check(i: &At<'_>, set: ExtSet, number: u32, source_lines: &mut FxHashMap<
             i.rest(1, U32.constant())?;
         }
         D::DebugTypeFunction if !i.ty(i.arg(1)).is(VOID) => expect(1, Generic)?,
-        D::DebugTypePointer if !is_none(0) => expect(0, Type)?,
-        D::DebugTypeTemplateParameter if !is_none(1) => expect(1, Type)?,
+
         D::DebugTypeEnum => {
-            expect(1, if is_none(1) { Any } else { Type })?;
             ensure!(
                 i.constant(i.arg(6)).is_some_and(|size| size != 0),
                 Debug,
@@ -216,7 +214,7 @@ pub fn check(i: &At<'_>, set: ExtSet, number: u32, source_lines: &mut FxHashMap<
         _ => {}
     }
     match first.iter().position(|&role| role == SOURCE) {
-        Some(n) if is_shader && op != D::DebugCompilationUnit => {
+        Some(n) if op != D::DebugCompilationUnit => {
             within(i, i.arg(n), number(n + 1), number(n + 2), false, source_lines)
         }
         _ => Ok(()),

@@ -34,12 +34,15 @@ pub fn check(outer: &At<'_>, source_lines: &mut FxHashMap<u32, Vec<u32>>) -> Che
     let i = &At { args: &outer.args[2..], ..*outer };
     let is_allowed = i.op == Op::ExtInst || i.def(i.id()).is & is::NON_SEMANTIC != 0;
     ensure!(is_allowed, Use, "only a non-semantic instruction may have forward references");
+    let looks_ahead = i.op == Op::ExtInst || i.args.iter().any(|&id| i.index_of(id) >= Some(i.inst.index()));
+    ensure!(looks_ahead, Use, "there is no forward reference, so this must be an OpExtInst");
     match set {
         ExtSet::Glsl => glsl(i, G(number)),
         ExtSet::OpenCl => opencl(i, K(number)),
         ExtSet::ShaderDebug | ExtSet::OpenClDebug => debug_info::check(i, set, number, source_lines),
         ExtSet::ClspvReflection => reflection::clspv(i, number),
         ExtSet::GraphDebug => reflection::graph(i, number),
+        ExtSet::DebugPrintf if number == 1 => i.gives(VOID).and_then(|()| i.takes_op(0, Op::String)),
         _ => Ok(()),
     }
 }

@@ -3,6 +3,7 @@
 use super::{At, Memo, available};
 use crate::facts::{Def, GlobalUse, is};
 use crate::fault::Check;
+use crate::want::bit;
 use spirel_grammar::{Class, ExtSet, Op, OperandKind, StorageClass};
 
 /// The restricted kinds of id that an opcode takes, as `is` bits, and two bits of its own.
@@ -69,7 +70,7 @@ pub fn check(i: &At<'_>, memo: &mut Memo<'_>) -> Check {
         _ => first_sight(i, memo)?.0,
     };
     let (place, mut args, mut kinds) = (i.inst.index() as u32, i.args, i.inst.arg_kinds());
-    if i.inst.ty() != 0 && (i.result.id == 0 || i.result.is_pointer() || i.block == 0) {
+    if i.inst.ty() != 0 && (i.result.bits & (bit::POINTER | bit::OTHER) != 0 || i.block == 0) {
         result(i, takes)?;
     }
     if matches!(i.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
@@ -119,6 +120,7 @@ fn result(i: &At<'_>, takes: u16) -> Check {
     ensure!(def.place != 0, Undefined, "%{id} is never defined");
     ensure!(def.is & is::TYPE != 0, Use, "the result type %{id} must be a type, but is an {}", def.op);
     ensure!(def.place as usize <= i.inst.index(), Undefined, "%{id} is used before its definition");
+    ensure!(def.op != Op::TypeFunction, Use, "no value has the function type %{id}");
     if takes & MAKES_POINTER == 0 && i.is_logical_pointer(i.result) {
         let (op, class) = (i.op, i.result.class);
         let may_give = varies(op) || matches!(op, Op::Load | Op::FunctionCall | Op::Function | Op::ConstantNull);

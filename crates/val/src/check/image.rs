@@ -238,7 +238,7 @@ fn sample(i: &At<'_>) -> Check {
     }
     image.is_single_sampled()?;
     image.holds(texel)?;
-    let takes_integers = form == 1 && i.has(C::Kernel);
+    let takes_integers = form == 1;
     coordinate(
         i,
         if takes_integers { TEXEL } else { FLOATS },
@@ -356,6 +356,12 @@ fn combine(i: &At<'_>) -> Check {
 fn texel_pointer(i: &At<'_>) -> Check {
     let first = usize::from(i.op == Op::UntypedImageTexelPointerEXT);
     ensure!(i.result.class == StorageClass::Image, ResultType, "{} must be an Image pointer", i.result);
+    ensure!(
+        first == 0 || i.t(1).op == Op::TypeUntypedPointerKHR,
+        OperandType,
+        "{} must be an untyped pointer",
+        i.operand(1)
+    );
     let ty = if first == 1 {
         types::part(i, 0, IMAGE)?
     } else {

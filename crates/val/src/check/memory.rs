@@ -136,7 +136,7 @@ fn unusual_store(i: &At<'_>, pointer: &Type<'_>, object: &Type<'_>) -> Check {
     if pointee.id != 0 && !(i.options.relax_struct_store && pointee.is_struct() && laid_out_alike(i, pointee, object)) {
         i.takes_type(1, pointee)?;
     }
-    let is_handle = i.innermost(object).is_descriptor() && !i.has(C::BindlessTextureNV);
+    let is_handle = i.innermost(object).is_descriptor();
     let is_allowed = !(i.vulkan && is_handle) || i.options.before_hlsl_legalization;
     ensure!(is_allowed, Access["OpTypeImage-06924"], "{object} is a handle, so it cannot be stored");
     small(object)

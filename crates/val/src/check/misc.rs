@@ -68,7 +68,10 @@ pub fn check(i: &At<'_>) -> Check {
         Op::GroupReserveReadPipePackets | Op::GroupReserveWritePipePackets => pipe(i, 1, RESERVE_ID, &[I32, I32, I32])?,
         Op::CommitReadPipe | Op::CommitWritePipe => pipe(i, 0, ANY, &[RESERVE_ID, I32, I32])?,
         Op::GroupCommitReadPipe | Op::GroupCommitWritePipe => pipe(i, 1, ANY, &[RESERVE_ID, I32, I32])?,
-        Op::GetNumPipePackets | Op::GetMaxPipePackets => pipe(i, 0, I32, &[I32, I32])?,
+        Op::GetNumPipePackets | Op::GetMaxPipePackets => {
+            pipe(i, 0, I32, &[I32, I32])?;
+            ensure!(i.t(0).arg(0) != AccessQualifier::ReadWrite.0, OperandType, "{} must be a ReadOnly or WriteOnly pipe", i.operand(0));
+        }
         Op::CreatePipeFromPipeStorage => i.gives_op(Op::TypePipe).and_then(|()| i.takes_op(0, Op::ConstantPipeStorage))?,
         Op::ConstantPipeStorage => i.gives_op(Op::TypePipeStorage)?,
         Op::IsValidReserveId => i.row(BOOL, &[RESERVE_ID])?,
@@ -106,6 +109,9 @@ fn pipe(i: &At<'_>, n: usize, result: Want, rest: &[Want]) -> Check {
     }
     for (verb, access) in [("Read", AccessQualifier::ReadOnly), ("Write", AccessQualifier::WriteOnly)] {
         ensure!(!name.contains(verb) || ty.arg(0) == access.0, OperandType, "{} must be a {access} pipe", i.operand(n));
+    }
+    if let Some(packet) = rest.iter().position(|&want| want == POINTER).map(|place| n + 1 + place) {
+        ensure!(i.t(packet).class == S::Generic, OperandType, "{} must be a Generic pointer", i.operand(packet));
     }
     i.from(n + 1, rest)
 }

@@ -19,7 +19,7 @@ const ATTRIBUTES: [S; 2] = [S::HitObjectAttributeNV, S::HitObjectAttributeEXT];
 #[rustfmt::skip]
 pub fn check(i: &At<'_>) -> Check {
     let query = |result| i.row(result, &[QUERY, I32.constant()]);
-    let object = |result| i.row(result, &[OBJECT]).and_then(|()| i.only_in(TRACING));
+    let object = |result| hit_object(i, result);
     match i.op {
         Op::TraceRayKHR => trace(i, 0, 0).and_then(|()| i.only_in(TRACING)),
         Op::TraceRayMotionNV => trace(i, 0, 1).and_then(|()| i.only_in(TRACING)),
@@ -97,6 +97,16 @@ pub fn check(i: &At<'_>) -> Check {
     }
 }
 
+fn hit_object(i: &At<'_>, result: Want) -> Check {
+    i.row(result, &[OBJECT])?;
+    let (found, is_nv) = (i.pointee(i.t(0)).op, i.name().ends_with("NV"));
+    // The later NV instructions on clusters and spheres take either type.
+    let takes_either = is_nv && i.op > Op::TypeHitObjectNV;
+    let own = if is_nv { Op::TypeHitObjectNV } else { Op::TypeHitObjectEXT };
+    ensure!(found == own || takes_either, OperandType, "{} must point to an {own}, not to an {found}", i.operand(0));
+    i.only_in(TRACING)
+}
+
 fn variable(i: &At<'_>, n: usize, classes: [S; 2]) -> Check {
     let is_right = i.is_variable(i.arg(n)) && classes.contains(&i.t(n).class);
     ensure!(is_right, Operand, "{} must be a {} variable", i.operand(n), either(classes));
@@ -106,6 +116,9 @@ fn variable(i: &At<'_>, n: usize, classes: [S; 2]) -> Check {
 /// `times` is 1 where a time comes before the payload.
 fn trace(i: &At<'_>, first: usize, times: usize) -> Check {
     i.from(first, &LAUNCH)?;
+    if first == 1 {
+        i.from(3, &[U32; 4])?;
+    }
     i.from(first + 6, &SEGMENT)?;
     i.from(first + 10, &[F32][..times])?;
     variable(i, first + 10 + times, PAYLOAD)?;
@@ -127,5 +140,12 @@ fn record_hit(i: &At<'_>, segment: usize) -> Check {
 fn reorder(i: &At<'_>, hint: usize) -> Check {
     ensure!(i.args.len() != hint + 1, Operand, "a hint needs a count of bits");
     i.from(hint, &[I32, I32])?;
+    repacks(i)?;
     i.only_in(RAY_GEN)
+}
+
+fn repacks(i: &At<'_>) -> Check {
+    let is_allowed = !i.vulkan || i.stages() & MAXIMAL_RECONVERGENCE == 0;
+    ensure!(is_allowed, Mode["MaximallyReconvergesKHR-09565"], "{} cannot be used with MaximallyReconvergesKHR", i.op);
+    Ok(())
 }

@@ -15,7 +15,7 @@ fn number(i: &At<'_>, n: usize) -> Check {
 /// Checks that an operand is a given instruction of the same import.
 fn sibling(i: &At<'_>, n: usize, number: u32, name: &str) -> Check {
     let is_sibling = i.op_of(i.arg(n)) == Op::ExtInst && i.args_of(i.arg(n)).starts_with(&[i.inst.args()[0], number]);
-    ensure!(is_sibling, Reflection, "{} must be a {name} of the same import", i.operand(n));
+    ensure!(is_sibling, Reflection, "{} must be the result of {name}, from the same import", i.operand(n));
     Ok(())
 }
 
@@ -87,7 +87,15 @@ pub fn graph(i: &At<'_>, op: u32) -> Check {
             }
             Ok(())
         }
-        _ if i.args.len() > 2 => number(i, 2),
-        _ => Ok(()),
+        _ => {
+            let ty = if i.t(0).is_array() || i.t(0).is_struct() { i.part(i.t(0), 0) } else { i.t(0) };
+            ensure!(
+                ty.op == Op::TypeTensorARM,
+                Reflection,
+                "{} must be a tensor or a composite of tensors",
+                i.operand(0)
+            );
+            if i.args.len() > 2 { number(i, 2) } else { Ok(()) }
+        }
     }
 }

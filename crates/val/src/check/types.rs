@@ -50,6 +50,8 @@ pub fn check<'a>(i: &At<'a>, unique: &mut FxHashSet<(Op, &'a [u32])>) -> Check {
 /// The type that an operand names.
 pub fn declared<'a>(i: &At<'a>, n: usize) -> Check<&'a Type<'a>> {
     let ty = i.facts.ty(i.arg(n));
+    let is_pointed_to = i.op == Op::TypePointer && i.has(C::FunctionPointersINTEL);
+    ensure!(ty.op != Op::TypeFunction || is_pointed_to, Use, "{} cannot be a function type", i.operand(n));
     ensure!(ty.id != 0, Type, "{} must be a type, but is an {}", i.operand(n), i.op_of(i.arg(n)));
     Ok(ty)
 }
@@ -79,7 +81,7 @@ fn integer(i: &At<'_>) -> Check {
         32 => {}
         1.. if i.has(C::ArbitraryPrecisionIntegersALTERA) => {}
         8 if i.has_any(&stores_bytes) => {}
-        16 if stores_16_bits(i) || i.uses_unlisted(Unlisted::AmdInt16) => {}
+        16 if stores_16_bits(i) => {}
         4 => i.needs(C::Int4TypeINTEL, "a 4-bit integer")?,
         8 => i.needs(C::Int8, "an 8-bit integer")?,
         16 => i.needs(C::Int16, "a 16-bit integer")?,
@@ -199,7 +201,6 @@ fn structure(i: &At<'_>, ty: &Type<'_>) -> Check {
     Ok(())
 }
 
-#[rustfmt::skip]
 fn pointer(i: &At<'_>, ty: &Type<'_>) -> Check {
     let class = ty.class;
     if i.op == Op::TypePointer {
@@ -212,7 +213,12 @@ fn pointer(i: &At<'_>, ty: &Type<'_>) -> Check {
             _ => fail!(Type["OpTypeUntypedPointerKHR-11417"], "an untyped pointer cannot be into {class} storage"),
         }
     }
-    let is_foreign = matches!(class, S::CrossWorkgroup | S::Generic | S::AtomicCounter | S::CodeSectionINTEL) || class.0 > 5900;
+    storage_class(i, class)
+}
+
+pub fn storage_class(i: &At<'_>, class: S) -> Check {
+    let is_foreign =
+        matches!(class, S::CrossWorkgroup | S::Generic | S::AtomicCounter | S::CodeSectionINTEL) || class.0 > 5900;
     ensure!(!(i.vulkan && is_foreign), Type["None-04643"], "Vulkan does not have {class} storage");
     Ok(())
 }

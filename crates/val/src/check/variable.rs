@@ -12,6 +12,9 @@ pub fn check(i: &At<'_>) -> Check {
     i.gives(POINTER)?;
     let ty = if is_untyped { untyped(i, class)? } else { i.pointee(i.result) };
     ensure!(is_untyped == (i.result.element == 0), Variable, "{} cannot declare a variable of type {}", i.op, i.result);
+    if class != i.result.class {
+        types::storage_class(i, class)?;
+    }
     ensure!(
         class == i.result.class,
         Variable,

@@ -1,4 +1,4 @@
-//! Explicit layouts: where types need offsets and strides, where they may not have them, and their values.
+//! Explicit layouts in Vulkan: where types need offsets and strides, where they may not have them, and their values.
 
 use crate::DescriptorLayout;
 use crate::facts::{Facts, Type, has};
@@ -9,8 +9,6 @@ use spirel_grammar::{Capability as C, Decoration as D, Op, StorageClass as S};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Rules {
-    /// Offsets and strides must be there, whatever their values.
-    Present,
     Scalar,
     Storage,
     Uniform,
@@ -42,11 +40,11 @@ struct Layouts<'a> {
 }
 
 pub fn check(facts: &Facts<'_>) {
-    if !facts.shader {
+    if !facts.vulkan {
         return;
     }
     let env = facts.options.target_env;
-    let is_relaxed = facts.options.relax_block_layout || facts.vulkan && env.api_version.minor >= 1;
+    let is_relaxed = facts.options.relax_block_layout || env.api_version.minor >= 1;
     let mut layouts = Layouts { facts, is_relaxed, structs: FxHashMap::default() };
     for &id in &facts.globals {
         layouts.instance(facts.index_of(id), facts.type_of(id).class, facts.data_type(id), false);
@@ -54,10 +52,7 @@ pub fn check(facts: &Facts<'_>) {
     let mut has_misfit = false;
     for pointer in facts.types.iter().filter(|ty| ty.is_pointer()) {
         has_misfit |= is_misfit(facts, pointer.class, pointer)
-            || pointer.class == S::Workgroup && is_loose(facts, facts.pointee(pointer));
-        if pointer.class == S::PhysicalStorageBuffer && facts.pointee(pointer).is_struct() {
-            layouts.instance(facts.index_of(pointer.id), pointer.class, facts.pointee(pointer), false);
-        }
+            || pointer.class == S::Workgroup && is_loose(facts.pointee(pointer));
     }
     if has_misfit || facts.has_any(&[C::UntypedPointersKHR, C::PhysicalStorageBufferAddresses]) {
         layouts.accesses();
@@ -78,12 +73,12 @@ fn is_misfit(facts: &Facts<'_>, class: S, ty: &Type<'_>) -> bool {
         }
         false => ty.holds(has::OFFSET_OR_STRIDE | has::BLOCK),
     };
-    facts.vulkan && is_free && is_laid_out()
+    is_free && is_laid_out()
 }
 
 /// Whether a type has offsets or strides without being a block.
-fn is_loose(facts: &Facts<'_>, ty: &Type<'_>) -> bool {
-    facts.vulkan && ty.holds(has::OFFSET_OR_STRIDE) && !ty.holds(has::BLOCK)
+fn is_loose(ty: &Type<'_>) -> bool {
+    ty.holds(has::OFFSET_OR_STRIDE) && !ty.holds(has::BLOCK)
 }
 
 impl Layouts<'_> {
@@ -112,7 +107,7 @@ impl Layouts<'_> {
                 && is_untyped
                 && facts.has(C::DescriptorHeapEXT)
                 && !facts.is_variable(inst.id());
-            let is_loose = class == S::Workgroup && inst.op() == Op::Variable && is_loose(facts, ty);
+            let is_loose = class == S::Workgroup && inst.op() == Op::Variable && is_loose(ty);
             if !is_heap
                 && (is_loose || is_misfit(facts, class, ty) || is_misfit(facts, class, pointer))
                 && reported.insert((class, ty.innermost))
@@ -141,11 +136,10 @@ impl Layouts<'_> {
             S::UniformConstant if is_access && facts.has(C::DescriptorHeapEXT) => options.scalar_block_layout,
             _ => return None,
         };
-        Some(match () {
-            () if !facts.vulkan || options.skip_block_layout => Rules::Present,
-            () if is_scalar => Rules::Scalar,
-            () if class == S::Uniform && !ty.buffer_block && !options.uniform_buffer_standard_layout => Rules::Uniform,
-            () => Rules::Storage,
+        Some(match class {
+            _ if is_scalar => Rules::Scalar,
+            S::Uniform if !ty.buffer_block && !options.uniform_buffer_standard_layout => Rules::Uniform,
+            _ => Rules::Storage,
         })
     }
 
@@ -153,10 +147,7 @@ impl Layouts<'_> {
         let facts = self.facts;
         // An array of blocks is an array of descriptors, not of bytes.
         let ty = if facts.innermost(ty).is_any_block() { facts.innermost(ty) } else { ty };
-        let Some(rules) = self
-            .rules(class, ty, is_access)
-            .filter(|_| ty.block || ty.buffer_block && class == S::Uniform || facts.vulkan)
-        else {
+        let Some(rules) = self.rules(class, ty, is_access).filter(|_| !facts.options.skip_block_layout) else {
             return;
         };
         self.structs_under(ty, rules, class);
@@ -217,10 +208,8 @@ impl Layouts<'_> {
         let mut whole = Extent { alignment: rules.least_alignment(), ..Extent::UNKNOWN };
         let mut members = Vec::with_capacity(ty.args.len());
         let offset_of = |number| self.facts.decoration(ty.id, Some(number), D::Offset);
-        if let Some(last) = ty
-            .count
-            .checked_sub(1)
-            .filter(|&last| rules != Rules::Present && self.facts.part(ty, last as usize).op == Op::TypeRuntimeArray)
+        if let Some(last) =
+            ty.count.checked_sub(1).filter(|&last| self.facts.part(ty, last as usize).op == Op::TypeRuntimeArray)
         {
             let is_last = offset_of(last).is_none() || (0..last).all(|number| offset_of(number) <= offset_of(last));
             ensure!(is_last, BlockLayout["OpTypeRuntimeArray-04680"], "the runtime array must have the highest offset");
@@ -232,7 +221,7 @@ impl Layouts<'_> {
             let part = self.facts.part(ty, number as usize);
             let extent = self.extent(part, rules, Some((ty.id, number)))?;
             whole.alignment = whole.alignment.max(extent.alignment);
-            let Some(offset) = offset.filter(|_| rules != Rules::Present) else { continue };
+            let Some(offset) = offset else { continue };
             let alignment =
                 if part.is_vector() && self.is_relaxed { u64::from(part.width / 8).max(1) } else { extent.alignment };
             let vuid = match self.facts.innermost(part).op {
@@ -272,7 +261,7 @@ impl Layouts<'_> {
         let mut extent = self.leaf(facts.innermost(ty), rules, member)?;
         let levels = std::iter::successors(Some(facts.ty(ty.id)), |level| Some(facts.element(level)));
         for array in levels.take_while(|level| level.is_array()).collect::<Vec<_>>().into_iter().rev() {
-            let implied = facts.element(array).is_descriptor().then_some(None);
+            let implied = (member.is_some() && facts.element(array).is_descriptor()).then_some(None);
             let Some(stride) = self.amount(array.id, None, D::ArrayStride, D::ArrayStrideIdEXT).or(implied) else {
                 fail!(BlockLayout, "{array} needs an ArrayStride")
             };
@@ -280,7 +269,7 @@ impl Layouts<'_> {
             let Extent { size, straddles, .. } = extent;
             let alignment = extent.alignment.max(rules.least_alignment());
             extent = Extent { alignment, ..Extent::UNKNOWN };
-            let Some(stride) = stride.filter(|_| rules != Rules::Present) else { continue };
+            let Some(stride) = stride else { continue };
             ensure!(
                 stride % alignment == 0,
                 BlockLayout,
@@ -327,9 +316,8 @@ impl Layouts<'_> {
                     None => (u64::from(columns) * stride, rows),
                 };
                 let alignment = aligned(length).max(rules.least_alignment());
-                let fits = rules == Rules::Present || stride % alignment == 0;
                 ensure!(
-                    fits,
+                    stride % alignment == 0,
                     BlockLayout,
                     "the matrix stride of member {number} is {stride}, which is not a multiple of {alignment}"
                 );
@@ -376,7 +364,6 @@ impl Rules {
 
     fn advice(self) -> &'static str {
         match self {
-            Rules::Present => "which is laid out explicitly",
             Rules::Scalar => "by the scalar layout",
             Rules::Storage => "by the std430 layout; see --scalar-block-layout",
             Rules::Uniform => "by the std140 layout; see --uniform-buffer-standard-layout and --scalar-block-layout",

@@ -18,14 +18,13 @@ pub fn check(facts: &Facts<'_>) {
     }
     let mut rounded = FxHashSet::default();
     for run in facts.decorations.chunk_by(|a, b| (a.target, a.member) == (b.target, b.member)) {
-        let mut seen = 0;
-        for applied in run {
+        for (n, applied) in run.iter().enumerate() {
             facts.at(applied.at as usize, || {
                 form(facts, applied)?;
                 if facts.op_of(applied.target) == Op::DecorationGroup && applied.member.is_none() {
                     return Ok(());
                 }
-                company(applied, &mut seen)?;
+                company(applied.kind, &run[..n])?;
                 let is_shared =
                     matches!(facts.module.inst(applied.at as usize).op(), Op::GroupDecorate | Op::GroupMemberDecorate);
                 ensure!(
@@ -111,40 +110,31 @@ fn form(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     Ok(())
 }
 
-/// Checks for repeats and for pairs that exclude each other. `seen` has a bit for each earlier decoration.
+/// Checks for repeats, and for pairs that exclude each other.
 #[inline]
-fn company(applied: &Applied<'_>, seen: &mut u128) -> Check {
-    let bit = |kind: D| match kind {
-        D::RestrictPointer => 1 << 64,
-        D::AliasedPointer => 1 << 65,
-        D::OffsetIdEXT => 1 << 66,
-        D::ArrayStrideIdEXT => 1 << 67,
-        D::FuncParamAttr => 0,
-        D(value) => 1u128.checked_shl(value).unwrap_or(0) & u128::from(u64::MAX),
+fn company(kind: D, earlier: &[Applied<'_>]) -> Check {
+    let rival = match kind {
+        D::FuncParamAttr | D::UserSemantic | D::CacheControlLoadINTEL | D::CacheControlStoreINTEL => return Ok(()),
+        D::FunctionRoundingModeINTEL | D::FunctionDenormModeINTEL | D::FunctionFloatingPointModeINTEL => return Ok(()),
+        _ if earlier.is_empty() => return Ok(()),
+        _ => RIVALS.iter().find(|pair| pair.contains(&kind)).map(|pair| pair[usize::from(pair[0] == kind)]),
     };
-    let (kind, earlier) = (applied.kind, *seen);
-    *seen |= bit(kind);
-    if earlier == 0 {
-        return Ok(());
-    }
-    let is_single =
-        matches!(kind, D::ArrayStride | D::MatrixStride | D::Offset | D::RowMajor | D::ColMajor | D::Location)
-            || matches!(kind, D::Component | D::OffsetIdEXT | D::ArrayStrideIdEXT);
-    ensure!(!is_single || earlier & bit(kind) == 0, Decoration, "the target already has {kind}");
-    for [one, other] in [
-        [D::Block, D::BufferBlock],
-        [D::RowMajor, D::ColMajor],
-        [D::Restrict, D::Aliased],
-        [D::RestrictPointer, D::AliasedPointer],
-        [D::Offset, D::OffsetIdEXT],
-        [D::ArrayStride, D::ArrayStrideIdEXT],
-        [D::FPFastMathMode, D::NoContraction],
-    ] {
-        let both = bit(one) | bit(other);
-        ensure!(*seen & both != both || earlier & both == both, Decoration, "{one} and {other} exclude each other");
+    for other in earlier.iter().map(|applied| applied.kind) {
+        ensure!(other != kind, Decoration, "the target already has {kind}");
+        ensure!(Some(other) != rival, Decoration, "{kind} and {other} exclude each other");
     }
     Ok(())
 }
+
+const RIVALS: [[D; 2]; 7] = [
+    [D::Block, D::BufferBlock],
+    [D::RowMajor, D::ColMajor],
+    [D::Restrict, D::Aliased],
+    [D::RestrictPointer, D::AliasedPointer],
+    [D::Offset, D::OffsetIdEXT],
+    [D::ArrayStride, D::ArrayStrideIdEXT],
+    [D::FPFastMathMode, D::NoContraction],
+];
 
 #[rustfmt::skip]
 fn on_member(facts: &Facts<'_>, applied: &Applied<'_>, member: u32) -> Check {
@@ -164,6 +154,7 @@ fn on_member(facts: &Facts<'_>, applied: &Applied<'_>, member: u32) -> Check {
 fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     let (id, kind, def) = (applied.target, applied.kind, facts.def(applied.target));
     let (op, ty, is_variable) = (def.op, facts.ty(id), facts.is_variable(id));
+    let converts = (Op::ConvertFToU..=Op::FConvert).contains(&op);
     let (is_right, wanted) = match kind {
         D::RelaxedPrecision => (def.is & is::TYPE == 0, "a value, a function or a member"),
         D::RowMajor | D::ColMajor | D::MatrixStride | D::OffsetIdEXT => (false, "a member"),
@@ -179,7 +170,7 @@ fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         | D::InputAttachmentIndex => (is_variable, "a variable"),
         D::NoPerspective | D::Flat | D::Patch | D::Centroid | D::Sample | D::Restrict | D::Aliased | D::Volatile | D::Coherent
         | D::NonWritable | D::NonReadable | D::XfbBuffer | D::XfbStride | D::Component | D::Stream | D::RestrictPointer
-        | D::AliasedPointer => {
+        | D::AliasedPointer | D::PerPrimitiveEXT => {
             let is_object = is_variable || matches!(op, Op::FunctionParameter | Op::RawAccessChainNV | Op::BufferPointerEXT);
             (is_object && facts.type_of(id).is_pointer(), "a variable or a pointer parameter")
         }
@@ -188,15 +179,18 @@ fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
             (matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::ShiftLeftLogical | Op::SNegate | Op::ExtInst), "integer arithmetic that can wrap")
         }
         D::CooperativeMatrixTransposeEXT => {
-            let converts = (Op::ConvertFToU..=Op::FConvert).contains(&op) || op == Op::CooperativeMatrixConvertUseEXT;
-            (converts && facts.type_of(id).is_cooperative(), "a conversion of a cooperative matrix")
+            ((converts || op == Op::CooperativeMatrixConvertUseEXT) && facts.type_of(id).is_cooperative(), "a conversion of a cooperative matrix")
         }
         D::FPRoundingMode if facts.shader => (op == Op::FConvert || rounds(facts, id), "OpFConvert"),
-        D::FPRoundingMode => (!divides(facts, id) || rounds(facts, id), "a conversion, without RoundedDivideSqrtINTEL"),
+        D::FPRoundingMode => (converts || rounds(facts, id), "a conversion to or from floats"),
+        D::UTFEncodedKHR => (ty.is_array() && facts.element(ty).is(INT.bits(8)), "an array type of 8-bit integers"),
+        D::PerVertexKHR => (is_variable || !facts.vulkan, "a variable"),
         _ => (true, ""),
     };
     ensure!(is_right, Decoration, "{kind} is only for {wanted}, but %{id} is an {op}");
     let class = facts.type_of(id).class;
+    let is_misplaced = kind == D::Component && !facts.vulkan && !matches!(class, S::Input | S::Output);
+    ensure!(!is_misplaced, Decoration, "{kind} does not apply to {class} storage");
     if !facts.vulkan || !facts.type_of(id).is_pointer() {
         return Ok(());
     }
@@ -318,7 +312,7 @@ fn access(facts: &Facts<'_>, id: u32, kind: D) -> Check {
         _ if op == Op::RawAccessChainNV => true,
         S::Uniform if op == Op::BufferPointerEXT => kind == D::NonReadable,
         _ if ty.op == Op::TypeImage => ty.arg(5) == 2 || ty.arg(5) == 0 && facts.options.before_hlsl_legalization,
-        S::Uniform | S::StorageBuffer => ty.is_struct() || facts.type_of(id).element == 0,
+        S::Uniform | S::StorageBuffer => ty.is_any_block() || facts.type_of(id).element == 0,
         S::UniformConstant => ty.op == Op::TypeTensorARM || facts.type_of(id).element == 0,
         S::Function | S::Private => kind == D::NonWritable && facts.since(4) && facts.is_variable(id),
         _ => false,

@@ -197,6 +197,12 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
         Location["Location-04915"],
         "a built-in cannot have a Location or a Component"
     );
+    ensure!(!ty.built_in || ty.block, Location["Location-04919"], "{ty} has built-in members, so it must be a Block");
+    ensure!(
+        entry.stage == FRAGMENT || !has(D::PerVertexKHR),
+        Interface["PerVertexKHR-06777"],
+        "PerVertexKHR is only for Fragment, not {model}"
+    );
     let interpolation = [D::Flat, D::NoPerspective, D::Sample, D::Centroid].into_iter().find(|&kind| has(kind));
     match (entry.stage, class, interpolation) {
         (VERTEX, S::Input, Some(kind)) => fail!(Interface["Flat-06202"], "a {model} {class} cannot be {kind}"),

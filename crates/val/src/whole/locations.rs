@@ -51,10 +51,15 @@ impl Locations {
         if is_per_vertex {
             ty = facts.unarrayed(ty);
         }
+
         if own(D::BuiltIn).is_some() || ty.built_in {
             return Ok(());
         }
-        let space = |is_patch| Space { class, is_patch, index: own(D::Index).or(own(D::Stream)).unwrap_or(0) };
+        let space = |is_patch| Space {
+            class,
+            is_patch,
+            index: own(if entry.stage == GEOMETRY { D::Stream } else { D::Index }).unwrap_or(0),
+        };
         if let Some(location) = own(D::Location) {
             return self.place(facts, space(is_patch), ty, location, own(D::Component).unwrap_or(0));
         }

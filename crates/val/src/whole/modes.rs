@@ -89,6 +89,7 @@ fn one(i: &At<'_>, mode: M, stages: Stages) -> Check {
             ensure!(flags & !0x7_000F == 0, Mode, "the flags {flags:#x} must be fast-math flags other than Fast");
             fast_math(Fast(flags as u32))?;
         }
+        _ if takes_ids => i.rest(2, ANY.constant())?,
         _ => {}
     }
     let (allowed, vuid) = stages_of(mode);
@@ -184,11 +185,10 @@ fn workgroup(facts: &Facts<'_>, entry: &EntryPoint<'_>, built_in: Option<u32>) -
     let literal =
         literal.and_then(|sizes| sizes.first_chunk()).map(|sizes: &[u32; 3]| sizes.map(|size| Some(size.into())));
     let (declared, built) = (literal.or(by_id.and_then(values)), composite.and_then(values));
-    for sizes in [declared, built].into_iter().flatten() {
-        ensure!(!sizes.contains(&Some(0)), Mode, "the workgroup size cannot be 0 in any dimension");
-    }
     // The built-in takes precedence.
-    if let Some([Some(x), Some(y), Some(z)]) = if built_in.is_some() { built } else { declared } {
+    let sizes = if built_in.is_some() { built } else { declared }.unwrap_or_default();
+    ensure!(!sizes.contains(&Some(0)), Mode, "the workgroup size cannot be 0 in any dimension");
+    if let [Some(x), Some(y), Some(z)] = sizes {
         let has_quads = mode(M::DerivativeGroupQuadsKHR).is_none() || x % 2 == 0 && y % 2 == 0;
         ensure!(
             has_quads,

@@ -37,7 +37,7 @@ fn resource(facts: &Facts<'_>, id: u32) -> Check {
         ),
         _ => {}
     }
-    if is_used && matches!(class, S::Uniform | S::UniformConstant | S::StorageBuffer) {
+    if matches!(class, S::Uniform | S::UniformConstant | S::StorageBuffer) {
         let built_in = facts.decoration(id, None, D::BuiltIn).map(BuiltIn);
         let is_heap = matches!(built_in, Some(BuiltIn::SamplerHeapEXT | BuiltIn::ResourceHeapEXT));
         for kind in [D::DescriptorSet, D::Binding] {

@@ -29,8 +29,14 @@ impl<T: Copy + Default> IdMap<T> {
     pub fn get(&self, id: u32) -> T {
         match self.dense.get(id as usize) {
             Some(value) => *value,
-            None => self.sparse.get(&id).copied().unwrap_or_default(),
+            None => self.get_sparse(id),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_sparse(&self, id: u32) -> T {
+        self.sparse.get(&id).copied().unwrap_or_default()
     }
 
     /// The place of the value for `id`.

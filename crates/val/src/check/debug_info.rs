@@ -93,8 +93,14 @@ fn roles(op: D, is_shader: bool) -> (&'static [Role], Role) {
 /// The debug instruction that defines `id`.
 #[inline]
 fn kind(i: &At<'_>, id: u32) -> Option<D> {
-    let (set, number) = i.module.def(id)?.ext_inst()?;
-    matches!(set, ExtSet::ShaderDebug | ExtSet::OpenClDebug).then_some(D(number))
+    match (i.op_of(id), i.args_of(id)) {
+        (Op::ExtInst | Op::ExtInstWithForwardRefsKHR, &[set, number, ..]) => {
+            let is_debug = set == i.inst.args()[0]
+                || matches!(i.module.ext_set(set), Some(ExtSet::ShaderDebug | ExtSet::OpenClDebug));
+            is_debug.then_some(D(number))
+        }
+        _ => None,
+    }
 }
 
 fn is_type(op: D) -> bool {
@@ -175,7 +181,7 @@ pub fn check(i: &At<'_>, set: ExtSet, number: u32, source_lines: &mut FxHashMap<
         Err(wanted) => fail!(Debug, "{} of {op} must be {wanted}", i.operand(n)),
     };
     (0..i.args.len()).try_for_each(|n| expect(n, first.get(n).copied().unwrap_or(rest)))?;
-    let number = |n: usize| if is_shader { i.constant(i.arg(n)).unwrap_or(0) } else { i.arg(n).into() };
+    let number = |n: usize| u64::from(if is_shader { i.arg_of(i.arg(n), 0) } else { i.arg(n) });
 
     match op {
         D::DebugLine => {
@@ -230,18 +236,7 @@ fn within(
     is_zero: bool,
     cache: &mut FxHashMap<u32, Vec<u32>>,
 ) -> Check {
-    let lengths = cache.entry(source).or_insert_with(|| {
-        let text = i
-            .module
-            .def(source)
-            .map(|source| debug_source_text(source).collect::<Vec<_>>().concat())
-            .unwrap_or_default();
-        if text.is_empty() {
-            Vec::new()
-        } else {
-            text.split(|&byte| byte == b'\n').map(|line| line.len() as u32 + 1).collect()
-        }
-    });
+    let lengths = cache.entry(source).or_insert_with(|| line_lengths(i, source));
     if lengths.is_empty() {
         return Ok(());
     }
@@ -250,4 +245,19 @@ fn within(
     let Some(&length) = lengths.get((line as usize).wrapping_sub(1)) else { return Ok(()) };
     ensure!(column <= length.into(), Debug, "column {column} is past the end of line {line}, at {length}");
     Ok(())
+}
+
+/// Each line's length with its line break. Empty if the source has no text.
+fn line_lengths(i: &At<'_>, source: u32) -> Vec<u32> {
+    let (mut lengths, mut start, mut offset) = (Vec::new(), 0, 0);
+    for piece in i.module.def(source).into_iter().flat_map(debug_source_text) {
+        for end in memchr::memchr_iter(b'\n', piece).map(|at| offset + at + 1) {
+            lengths.push((end - std::mem::replace(&mut start, end)) as u32);
+        }
+        offset += piece.len();
+    }
+    if offset != 0 {
+        lengths.push((offset + 1 - start) as u32);
+    }
+    lengths
 }

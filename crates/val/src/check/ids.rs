@@ -3,13 +3,15 @@
 use super::{At, Memo, available};
 use crate::facts::{Def, GlobalUse, is};
 use crate::fault::Check;
-use crate::want::bit;
-use spirel_grammar::{Class, ExtSet, Op, OperandKind, StorageClass};
 
-/// The restricted kinds of id that an opcode takes, as `is` bits, and two bits of its own.
+use spirel_grammar::{Class, ExtSet, Op, Operand, OperandKind, StorageClass};
+
+/// The restricted kinds of id that an opcode takes, as `is` bits, and three bits of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Takes(u16);
 
+/// Has no operands but ids.
+const ONLY_IDS: u16 = 1 << 13;
 /// May name ids that are defined later.
 const FORWARD: u16 = 1 << 14;
 /// May give a logical pointer even without variable pointers.
@@ -69,33 +71,69 @@ pub fn check(i: &At<'_>, memo: &mut Memo<'_>) -> Check {
         Some(&takes) if takes != Takes::UNSEEN => takes.0,
         _ => first_sight(i, memo)?.0,
     };
-    let (place, mut args, mut kinds) = (i.inst.index() as u32, i.args, i.inst.arg_kinds());
-    if i.inst.ty() != 0 && (i.result.bits & (bit::POINTER | bit::OTHER) != 0 || i.block == 0) {
-        result(i, takes)?;
+    if i.inst.ty() != 0 {
+        let is_plain = !matches!(i.result.op, Op::Nop | Op::TypeFunction) && i.block != 0;
+        if !is_plain || i.result.is_pointer() && takes & MAKES_POINTER == 0 {
+            result(i, takes)?;
+        }
     }
+    let mut args = i.args;
+    if takes & ONLY_IDS != 0 || i.op == Op::Load && args.len() == 1 || i.op == Op::Store && args.len() == 2 {
+        return args.iter().try_for_each(|&id| operand(i, id, takes, memo));
+    }
+    let mut kinds = i.inst.arg_kinds();
     if matches!(i.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
         takes |= extended_takes(i);
         (args, kinds) = (&args[2..], &kinds[2..]);
     }
-    let refused = is::RESTRICTED & !takes;
     for (&word, &kind) in args.iter().zip(kinds) {
         if kind.is_id_use() {
-            let def = i.def(word);
-            let is_near = def.block == i.block || def.block == 0;
-            if def.is & refused != 0 || def.place.wrapping_sub(1) >= place || !is_near {
-                unusual(i, word, def, takes, memo)?;
+            operand(i, word, takes, memo)?;
+        } else if kind == OperandKind::LiteralString
+            && matches!(i.op, Op::Name | Op::MemberName | Op::String | Op::Source)
+        {
+            break;
+        } else if !is_literal(kind) {
+            let key = (kind as u64) << 32 | u64::from(word);
+            let slot = &mut memo.enumerants[(word as usize * 5 + kind as usize) % 128];
+            if *slot != key {
+                available::operand(i, kind, word)?;
+                *slot = key;
             }
-        } else if kind != OperandKind::LiteralInteger && kind != OperandKind::Continuation {
-            available::operand(i, kind, word)?;
         }
     }
     Ok(())
 }
 
+fn is_literal(kind: OperandKind) -> bool {
+    use OperandKind as K;
+    matches!(kind, K::LiteralInteger | K::Continuation | K::LiteralString | K::LiteralContextDependentNumber)
+}
+
+#[inline(always)]
+fn operand(i: &At<'_>, id: u32, takes: u16, memo: &mut Memo<'_>) -> Check {
+    let def = i.def(id);
+    let refused = def.is & is::RESTRICTED & !takes;
+    let is_usual = match def.place.wrapping_sub(1) < i.inst.index() as u32 {
+        true if def.block == i.block => refused == 0,
+        true if def.block == 0 => {
+            refused == 0 || refused == is::GLOBAL_VARIABLE && memo.last_user[def.place as usize] == memo.function
+        }
+        true => refused == 0 && def.is & is::COMBINED == 0 && i.flow.dominates(def.block, i.block),
+        false if def.op == Op::Label => refused == 0 && i.op != Op::ExtInst,
+        false => refused == 0 && def.place != 0 && takes & FORWARD != 0 && i.block == 0,
+    };
+    if is_usual { Ok(()) } else { unusual(i, id, def, takes, memo) }
+}
+
 #[inline(never)]
 fn first_sight(i: &At<'_>, memo: &mut Memo<'_>) -> Check<Takes> {
     available::opcode(i)?;
-    let takes = Takes::of(i.op);
+    let is_id = |operand: &Operand| {
+        operand.kind.is_id_use() || matches!(operand.kind, OperandKind::IdResult | OperandKind::PairIdRefIdRef)
+    };
+    let has_only_ids = i.op.entry().is_some_and(|entry| entry.operands().iter().all(is_id));
+    let takes = Takes(Takes::of(i.op).0 | if has_only_ids { ONLY_IDS } else { 0 });
     if let Some(seen) = memo.seen.get_mut(i.op.0 as usize) {
         *seen = takes;
     }
@@ -164,7 +202,7 @@ fn unusual(i: &At<'_>, id: u32, def: Def, takes: u16, memo: &mut Memo<'_>) -> Ch
     }
     let refused = def.is & is::RESTRICTED & !takes;
     if refused & is::GLOBAL_VARIABLE != 0 && i.block != 0 {
-        let function = i.blocks[i.block as usize].function;
+        let function = memo.function;
         if std::mem::replace(&mut memo.last_user[def.place as usize], function) != function {
             i.global_uses.borrow_mut().push(GlobalUse { function, variable: id });
             i.variable_stages[def.place as usize].update(|stages| stages | i.stages());

@@ -16,10 +16,6 @@ pub fn check(i: &At<'_>) -> Check {
         Op::MemoryModel => available::memory_model(i)?,
         Op::SamplerImageAddressingModeNV => ensure!(matches!(i.arg(0), 32 | 64), Operand, "the width must be 32 or 64, not {}", i.arg(0)),
         Op::TypeForwardPointer => types::forward_pointer(i)?,
-        Op::MemberName => {
-            let (ty, member) = (i.ty(i.arg(0)), i.arg(1));
-            ensure!(ty.is_struct() && member < ty.count, Operand, "%{} must be a struct with a member {member}", i.arg(0));
-        }
         Op::Undef => {
             ensure!(!i.result.is(VOID), ResultType, "there is no undefined value of type void");
             ensure!(!i.result.holds(has::SMALL), SmallType, "{} is enabled for storage only, so it has no undefined value", i.result);

@@ -43,6 +43,10 @@ struct Memo<'a> {
     last_user: Vec<u32>,
     /// For each block, the last phi that named it.
     last_phi: Vec<u32>,
+    /// Kinds and values of operands that were found available.
+    enumerants: [u64; 128],
+    /// The row of the function at hand, or 0.
+    function: u32,
     parameters: usize,
     unique_types: FxHashSet<(Op, &'a [u32])>,
     /// For each `DebugSource`, the length of each line of its text.
@@ -54,19 +58,27 @@ pub fn instructions(facts: &Facts<'_>) {
         seen: [ids::Takes::UNSEEN; 512],
         last_user: vec![0; facts.variable_stages.len()],
         last_phi: vec![0; facts.blocks.len()],
+        enumerants: [u64::MAX; 128],
+        function: 0,
         parameters: 0,
         unique_types: FxHashSet::with_capacity_and_hasher(facts.types.len(), Default::default()),
         source_lines: FxHashMap::default(),
     };
-    let (mut block, mut functions) = (0, facts.functions[1..].iter());
+    let (mut block, mut file, mut functions) = (0, 0, facts.functions[1..].iter());
     for inst in facts.module.insts() {
         match inst.op() {
             Op::Label => {
                 block = facts.def(inst.id()).block;
                 continue;
             }
-            Op::Function | Op::GraphARM => block = functions.next().map_or(0, |function| function.blocks.start),
-            Op::FunctionEnd | Op::GraphEndARM => block = 0,
+            // Line markers can be half of a module, and nearly all name the same file.
+            Op::Line if inst.args()[0] == file => continue,
+            Op::Line if facts.op_of(inst.args()[0]) == Op::String => file = inst.args()[0],
+            Op::Function | Op::GraphARM => {
+                block = functions.next().map_or(0, |function| function.blocks.start);
+                memo.function = facts.blocks[block as usize].function;
+            }
+            Op::FunctionEnd | Op::GraphEndARM => (block, memo.function) = (0, 0),
             _ => {}
         }
         let at = At::new(facts, inst, block);
@@ -85,7 +97,14 @@ fn stateful<'a>(i: &At<'a>, memo: &mut Memo<'a>) -> Check {
     match i.op {
         Op::Load => memory::load(i),
         Op::Store => memory::store(i),
-        Op::Branch | Op::Name | Op::NoLine | Op::Decorate | Op::MemberDecorate | Op::FunctionEnd => Ok(()),
+        Op::Branch
+        | Op::SelectionMerge
+        | Op::Name
+        | Op::String
+        | Op::NoLine
+        | Op::Decorate
+        | Op::MemberDecorate
+        | Op::FunctionEnd => Ok(()),
         Op::Phi => control::phi(i, &mut memo.last_phi),
         Op::ExtInst | Op::ExtInstWithForwardRefsKHR => extended::check(i, &mut memo.source_lines),
         Op::Function => {
@@ -175,13 +194,14 @@ fn operation(i: &At<'_>) -> Check {
         Op::CopyLogical => composite::copy_logical(i),
         Op::Transpose => composite::transpose(i),
 
-        Op::SelectionMerge | Op::Unreachable => Ok(()),
+        Op::Unreachable => Ok(()),
         Op::LoopMerge => control::loop_merge(i),
         Op::BranchConditional => control::branch_conditional(i),
         Op::Switch => control::switch(i),
         Op::Return | Op::ReturnValue => control::ret(i),
         Op::FunctionCall => control::call(i),
         Op::Line => i.takes_op(0, Op::String),
+        Op::MemberName => types::member_name(i),
 
         Op::DPdx | Op::DPdy | Op::Fwidth | Op::DPdxFine | Op::DPdyFine | Op::FwidthFine | Op::DPdxCoarse
         | Op::DPdyCoarse | Op::FwidthCoarse => arithmetic::derivative(i),

@@ -236,3 +236,9 @@ pub fn forward_pointer(i: &At<'_>) -> Check {
     );
     Ok(())
 }
+
+pub fn member_name(i: &At<'_>) -> Check {
+    let (ty, member) = (i.ty(i.arg(0)), i.arg(1));
+    ensure!(ty.is_struct() && member < ty.count, Operand, "%{} must be a struct with a member {member}", i.arg(0));
+    Ok(())
+}

@@ -41,7 +41,7 @@ struct Scan<'f, 'm> {
     facts: &'f mut Facts<'m>,
     section: Section,
     place: Place,
-    previous: Op,
+
     /// The block that results now belong to.
     block: u32,
     locals: u32,
@@ -51,6 +51,7 @@ struct Scan<'f, 'm> {
 }
 
 /// The section of an instruction that cannot be in a function.
+#[inline]
 fn section_of(op: Op) -> Option<Section> {
     Some(match op {
         Op::Capability | Op::ConditionalCapabilityINTEL => Section::Capabilities,
@@ -63,6 +64,7 @@ fn section_of(op: Op) -> Option<Section> {
         Op::String | Op::Source | Op::SourceContinued | Op::SourceExtension => Section::Sources,
         Op::Name | Op::MemberName => Section::Names,
         Op::ModuleProcessed => Section::Processes,
+        Op::Decorate | Op::MemberDecorate => Section::Annotations,
         Op::TypeForwardPointer | Op::GraphConstantARM | Op::AsmTargetINTEL | Op::AsmINTEL => Section::Globals,
         Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => Section::Annotations,
         _ if op.is_type() || op.is_constant() => Section::Globals,
@@ -72,6 +74,15 @@ fn section_of(op: Op) -> Option<Section> {
             _ => return None,
         },
     })
+}
+
+fn kind_of(set: ExtSet) -> u16 {
+    match set {
+        ExtSet::Glsl | ExtSet::OpenCl => 0,
+        ExtSet::ShaderDebug => is::NON_SEMANTIC,
+        _ if set.is_non_semantic() => is::NON_SEMANTIC,
+        _ => 0,
+    }
 }
 
 /// Whether an instruction that describes source code belongs in a function.
@@ -92,7 +103,7 @@ impl Facts<'_> {
             facts: self,
             section: Section::Capabilities,
             place: Place::Outside,
-            previous: Op::Nop,
+
             block: 0,
             locals: 0,
             has_memory_model: false,
@@ -104,7 +115,6 @@ impl Facts<'_> {
                 // Once the outline is lost, everything after looks misplaced.
                 return scan.facts.faults.note(inst.index(), Err(fault));
             }
-            scan.previous = inst.op();
         }
         let outcome = scan.finish();
         self.faults.note(None, outcome);
@@ -122,12 +132,11 @@ impl Facts<'_> {
 impl<'m> Scan<'_, 'm> {
     #[inline]
     fn visit(&mut self, inst: Inst<'m>) -> Check {
-        // Arithmetic, memory access and the like: most of a module, and always in the middle of a block.
-        let is_ordinary = matches!(inst.op().0, 60..=70 | 77..=244);
-        let mut kind = 0;
-        if !is_ordinary || self.place != Place::Body || matches!(self.previous, Op::LoopMerge | Op::SelectionMerge) {
-            kind = self.place(inst)?;
-        }
+        let kind = match inst.op().0 {
+            // Lines, memory access, arithmetic and the like: most of a module, and nothing to record.
+            8 | 60..=70 | 77..=244 if self.place == Place::Body => 0,
+            _ => self.place(inst)?,
+        };
         if inst.id() != 0 { self.define(inst, kind) } else { Ok(()) }
     }
 
@@ -146,7 +155,7 @@ impl<'m> Scan<'_, 'm> {
                 kind |= if facts.is_logical_pointer(ty) { is::LOGICAL_POINTER } else { 0 };
             }
             kind |= if op == Op::SampledImage { is::COMBINED } else { 0 };
-        } else if op.is_type() {
+        } else if op != Op::Label && op.is_type() {
             (row, kind) = (facts.types.len() as u32, is::TYPE);
             let ty = facts.summarize(inst);
             facts.types.push(ty);
@@ -160,17 +169,8 @@ impl<'m> Scan<'_, 'm> {
     }
 
     /// Checks that an instruction may stand here, and gives the `is` bits that its place implies.
+    #[inline(never)]
     fn place(&mut self, inst: Inst<'m>) -> Check<u16> {
-        let op = inst.op();
-        match self.previous {
-            Op::LoopMerge if !matches!(op, Op::Branch | Op::BranchConditional) => {
-                fail!(Layout, "OpLoopMerge must be followed by OpBranch or OpBranchConditional, not by {op}")
-            }
-            Op::SelectionMerge if !matches!(op, Op::Switch | Op::BranchConditional) => {
-                fail!(Layout, "OpSelectionMerge must be followed by OpBranchConditional or OpSwitch, not by {op}")
-            }
-            _ => {}
-        }
         match self.place {
             Place::Outside => self.outside(inst),
             Place::Variables | Place::Phis | Place::Body => self.in_block(inst),
@@ -181,16 +181,18 @@ impl<'m> Scan<'_, 'm> {
 
     #[inline]
     fn enter(&mut self, section: Section, op: Op) -> Check {
-        if section != self.section {
-            let now = self.section;
-            ensure!(section > now, Layout, "{op} belongs in the {section:?} section, before the {now:?} section");
-            let is_in_order = self.has_memory_model || section <= Section::MemoryModel;
-            ensure!(is_in_order, Layout, "OpMemoryModel must come before {op}");
-            if now <= Section::Annotations && section > Section::Annotations {
-                self.facts.finish_decorations();
-            }
-            self.section = section;
+        if section == self.section { Ok(()) } else { self.advance(section, op) }
+    }
+
+    fn advance(&mut self, section: Section, op: Op) -> Check {
+        let now = self.section;
+        ensure!(section > now, Layout, "{op} belongs in the {section:?} section, before the {now:?} section");
+        let is_in_order = self.has_memory_model || section <= Section::MemoryModel;
+        ensure!(is_in_order, Layout, "OpMemoryModel must come before {op}");
+        if now <= Section::Annotations && section > Section::Annotations {
+            self.facts.finish_decorations();
         }
+        self.section = section;
         Ok(())
     }
 
@@ -226,7 +228,7 @@ impl<'m> Scan<'_, 'm> {
                 if set.is_debug_info() {
                     self.enter(Section::Globals, op)?;
                 }
-                return Ok(if set.is_non_semantic() { is::NON_SEMANTIC } else { 0 });
+                return Ok(kind_of(set));
             }
             _ => {
                 let Some(section) = section_of(op) else { fail!(Layout, "{op} must be in a block of a function") };
@@ -264,8 +266,9 @@ impl<'m> Scan<'_, 'm> {
             Op::EntryPoint | Op::ConditionalEntryPointINTEL => facts.entry_points.push(EntryPoint::new(inst)),
             Op::ExecutionMode | Op::ExecutionModeId => facts.modes.push((args[0], inst.index() as u32)),
             Op::SourceContinued => {
-                let continues = matches!(self.previous, Op::Source | Op::SourceContinued);
-                ensure!(continues, Layout, "{op} must follow OpSource or another {op}, not {}", self.previous);
+                let previous = facts.module.inst(inst.index() - 1).op();
+                let continues = matches!(previous, Op::Source | Op::SourceContinued);
+                ensure!(continues, Layout, "{op} must follow OpSource or another {op}, not {}", previous);
             }
             _ => {}
         }
@@ -338,11 +341,21 @@ impl<'m> Scan<'_, 'm> {
                 if !set.is_debug_info() || set == ExtSet::ShaderDebug {
                     self.place = Place::Body;
                 }
-                return Ok(if set.is_non_semantic() { is::NON_SEMANTIC } else { 0 });
+                return Ok(kind_of(set));
             }
             Op::FunctionCall => self.facts.calls.push(inst.args()[0]),
+            Op::LoopMerge | Op::SelectionMerge => {
+                let (module, after) = (self.facts.module, inst.index() + 1);
+                let next = if after < module.inst_count() { module.inst(after).op() } else { Op::Nop };
+                let other = if op == Op::LoopMerge { Op::Branch } else { Op::Switch };
+                ensure!(
+                    next == Op::BranchConditional || next == other,
+                    Layout,
+                    "{op} must be followed by OpBranchConditional or {other}, not by {next}"
+                );
+            }
             // Pipe storage is a constant, but spirv-val takes it only in a block.
-            Op::LoopMerge | Op::SelectionMerge | Op::ConstantPipeStorage => {}
+            Op(60..=70 | 77..=244) | Op::ConstantPipeStorage => {}
             _ if op.is_terminator() => {
                 self.facts.blocks[self.block as usize].end = inst.index() as u32;
                 self.place = Place::BetweenBlocks;

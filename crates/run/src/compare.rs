@@ -34,12 +34,12 @@ pub fn compare(first: &Module, second: &Module, options: &CompareOptions) -> Ver
 /// Compares what two modules compute on a driver. The interpreter still tells which values are
 /// undefined or unstable, if it can run the first module.
 pub fn compare_on(device: &mut dyn Device, first: &Module, second: &Module, options: &CompareOptions) -> Verdict {
-    compare_with(Some(Driver { device, runs_first: true }), [first, second], options)
+    compare_with(Some(Driver { device, runs_first: true, subgroup_size: None }), [first, second], options)
 }
 
 /// Compares the first module on the interpreter with the second, which may be the same one, on a driver.
 pub fn compare_across(device: &mut dyn Device, first: &Module, second: &Module, options: &CompareOptions) -> Verdict {
-    compare_with(Some(Driver { device, runs_first: false }), [first, second], options)
+    compare_with(Some(Driver { device, runs_first: false, subgroup_size: None }), [first, second], options)
 }
 
 fn compare_with<'m>(mut driver: Option<Driver>, modules: [&'m Module<'m>; 2], options: &CompareOptions) -> Verdict {

@@ -129,6 +129,11 @@ impl Field {
         self.dimensions.iter().fold(1, |count, dimension| count.saturating_mul(dimension.count))
     }
 
+    /// How many of the dimensions are arrays.
+    pub(crate) fn array_depth(&self) -> usize {
+        self.name.matches("[]").count().min(self.dimensions.len())
+    }
+
     /// One past the last byte.
     pub fn end(&self) -> usize {
         let reach = |dimension: &Dimension| dimension.count.saturating_sub(1).saturating_mul(dimension.stride);

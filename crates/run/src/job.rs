@@ -369,7 +369,7 @@ impl Job {
                 "must have `image` or `sampler` just if it is one"
             } else if image.is_some_and(|image| !image.fits(data)) {
                 "has an extent, layers, levels, samples or channels that do not fit its kind and size"
-            } else if matches!(place, Place::Input(_)) && !self.holds_vertices(data) {
+            } else if matches!(place, Place::Input(_)) && !holds_vectors(data) {
                 "must be one field with a vector for each vertex, or for each of three corners"
             } else {
                 continue;
@@ -379,12 +379,12 @@ impl Job {
         Ok(())
     }
 
-    /// How many vectors a stage input holds.
+    /// How many vectors of each stage input are read. An input that has fewer starts over.
     pub fn input_rows(&self) -> usize {
         if self.stage == Stage::Vertex { self.size[0] as usize } else { 3 }
     }
+}
 
-    fn holds_vertices(&self, data: &Data) -> bool {
-        matches!(&*data.fields, [field] if matches!(field.dimensions[..], [rows, _] if rows.count >= self.input_rows()))
-    }
+fn holds_vectors(data: &Data) -> bool {
+    matches!(&*data.fields, [field] if field.dimensions.len() == 2 && field.count() > 0)
 }

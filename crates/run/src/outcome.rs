@@ -116,12 +116,14 @@ impl Coverage {
     }
 }
 
-/// The result of one run. A driver fills in only the outputs.
+/// The result of one run. A driver fills in only the outputs and the subgroup size.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
     /// Writable resources in the job's order, then stage outputs.
     pub outputs: Vec<Output>,
+    /// The subgroup size that the device used.
+    pub subgroup_size: u32,
     /// Scalar instructions executed: one for each lane of each instruction.
     pub steps: u64,
     /// The number of accesses that were out of bounds.
@@ -141,13 +143,12 @@ pub struct Outcome {
     pub(crate) reached: Vec<bool>,
 }
 
-impl From<Vec<Output>> for Outcome {
-    fn from(outputs: Vec<Output>) -> Outcome {
-        Outcome { outputs, ..Outcome::default() }
-    }
-}
-
 impl Outcome {
+    /// What a driver knows.
+    pub fn new(outputs: Vec<Output>, subgroup_size: u32) -> Outcome {
+        Outcome { outputs, subgroup_size, ..Outcome::default() }
+    }
+
     /// The output that corresponds to one of another run of the same job.
     pub fn counterpart(&self, other: &Output) -> Option<&Output> {
         self.outputs.iter().find(|own| own.resource == other.resource && own.place == other.place)

@@ -177,6 +177,7 @@ impl Reflection {
             ([only], _) => return Ok(only),
             ([], _) if all.is_empty() => "the module has no entry point".into(),
             ([], Some(name)) => format!("the module has no fitting entry point `{name}`; it has {all}"),
+            ([], None) => format!("the module has no entry point of that stage; it has {all}"),
             _ => format!("choose one of the module's entry points: {all}"),
         }))
     }

@@ -26,15 +26,9 @@ fn vector_type(number: Number, counts: impl IntoIterator<Item = usize>) -> Strin
     counts.into_iter().filter(|&count| count > 1).fold(number.to_string(), |name, count| format!("{name}x{count}"))
 }
 
-impl Field {
-    fn array_depth(&self) -> usize {
-        self.name.matches("[]").count().min(self.dimensions.len())
-    }
-}
-
 impl Output {
     /// A table of vectors and scalars: those that differ from `before` or were written, or all.
-    fn rows(&self, before: Option<&[u8]>) -> Vec<Vec<String>> {
+    fn rows(&self, before: Option<&[u8]>, all: bool) -> Vec<Vec<String>> {
         let mut rows = Vec::new();
         for field in self.data.fields.iter() {
             let number = field.number;
@@ -42,8 +36,9 @@ impl Output {
             let width = field.dimensions.last().filter(|_| is_vector).map_or(1, |last| last.count);
             let changed = |&offset: &usize| {
                 let range = offset..offset + number.size();
+                let state = self.state(number, offset);
                 let differs = before.is_none_or(|before| before.get(range.clone()) != self.data.bytes.get(range));
-                differs || self.state(number, offset).has(State::WRITTEN)
+                all || state.has(State::WRITTEN) || differs && !state.has(State::UNDEFINED)
             };
             let text = |&offset: &usize| match self.state(number, offset).has(State::UNKNOWN) {
                 true => "undefined".into(),
@@ -98,7 +93,7 @@ impl Outcome {
                 Some(index) => Some(&job.resources[index].data.bytes[..]),
                 None => Some(&everyone_kept[..]).filter(|it| !it.is_empty()),
             };
-            let rows = output.rows(before.filter(|_| !all));
+            let rows = output.rows(before, all);
             if !rows.is_empty() {
                 text += format!("{} ({}):\n{}", printable(&output.name), output.place, table(&rows, "  ")).trim_start();
             }

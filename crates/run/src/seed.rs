@@ -104,6 +104,8 @@ struct Generator {
     random: Random,
     profile: Profile,
     job: Job,
+    /// Whether lone floats in uniforms grow from member to member, as pairs such as near and far must.
+    ascending: bool,
     /// For each address target, its index among the reflection's pointees.
     targets: Vec<usize>,
     filled_targets: usize,
@@ -122,13 +124,20 @@ fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile)
         stage,
         size,
         local_size: [[8, 1, 1], [4, 2, 1], [16, 1, 1]][seed as usize % 3],
-        subgroup_size: 8,
+        subgroup_size: if seed.is_multiple_of(2) { 32 } else { 8 },
         instance: (seed % 3) as u32,
         front_facing: seed % 4 != 1,
         specialization: BTreeMap::new(),
         resources: Vec::new(),
     };
-    let mut generator = Generator { random: Random(seed), profile, job, targets: Vec::new(), filled_targets: 0 };
+    let mut generator = Generator {
+        random: Random(seed),
+        profile,
+        job,
+        ascending: seed.is_multiple_of(3),
+        targets: Vec::new(),
+        filled_targets: 0,
+    };
     for (reflection, entry) in entries {
         generator.add_entry(reflection, entry)?;
     }
@@ -208,8 +217,11 @@ impl Generator {
     fn filled(&mut self, mut data: Data, kind: ResourceKind) -> Data {
         let is_control = matches!(kind, ResourceKind::Values | ResourceKind::UniformBuffer);
         let integers = if is_control { self.profile.control } else { self.profile.data };
-        for field in data.fields.clone().iter() {
+        let fields = data.fields.clone();
+        for (position, field) in fields.iter().enumerate() {
             let scalar = field.number.scalar();
+            let ordered = is_control && self.ascending && field.dimensions.len() == field.array_depth();
+            let share = if ordered { (position, fields.len()) } else { (0, 1) };
             for offset in field.offsets() {
                 let bits = match (field.number, field.pointee) {
                     (Number::Address, Some(pointee)) if self.targets.len() < MAX_POINTEES => {
@@ -217,7 +229,7 @@ impl Generator {
                         Number::address(self.targets.len() as u8 - 1)
                     }
                     (Number::Address, _) => 0,
-                    (Number::Float(_), _) => scalar.from_f64(self.float()),
+                    (Number::Float(_), _) => scalar.from_f64(self.float(share)),
                     _ => self.integer(integers, scalar),
                 };
                 data.set(field.number, offset, bits & scalar.mask());
@@ -226,11 +238,12 @@ impl Generator {
         data
     }
 
-    fn float(&mut self) -> f64 {
+    /// A float from one of a number of equal shares of the range.
+    fn float(&mut self, (share, shares): (usize, usize)) -> f64 {
         let Profile { floats: (low, high), round, .. } = self.profile;
         match round > 0 && self.random.below(8) < round {
             true => self.random.pick(&[0.0, 0.5, 1.0]),
-            false => low + (high - low) * self.random.fraction(),
+            false => low + (high - low) * (share as f64 + self.random.fraction()) / shares as f64,
         }
     }
 

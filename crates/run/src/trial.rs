@@ -48,6 +48,8 @@ impl Side<'_> {
 pub(crate) struct Driver<'d> {
     pub device: &'d mut dyn Device,
     pub runs_first: bool,
+    /// Known once it has run something.
+    pub subgroup_size: Option<u32>,
 }
 
 /// The comparison of one entry point.
@@ -83,6 +85,11 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
 
     /// Returns findings that have no suspects left. The first module may take `limit` steps.
     pub fn job(&mut self, job: &Job, seed: u64, limit: u64) -> std::result::Result<Findings, Setback> {
+        if let Some(subgroup_size) =
+            self.driver.as_ref().and_then(|it| it.subgroup_size).filter(|&it| it != job.subgroup_size)
+        {
+            return self.job(&Job { subgroup_size, ..job.clone() }, seed, limit);
+        }
         let reference = self.sides[0].run(job, Settings::plain(limit));
         if let Err(error @ Error::OutOfSteps(_)) = reference {
             self.steps += limit;
@@ -96,6 +103,13 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             driver.map(|driver| driver.device.run(self.sides[side].module, job))
         };
         let driven = [drive(0), drive(1)];
+        // The interpreter must group invocations as the driver does.
+        if let (Some(driver @ Driver { subgroup_size: None, .. }), Some(Ok(run))) =
+            (self.driver.as_deref_mut(), &driven[1])
+        {
+            driver.subgroup_size = Some(run.subgroup_size.next_power_of_two().clamp(4, 128));
+            return self.job(job, seed, limit);
+        }
         let first =
             driven[0].as_ref().unwrap_or(&reference).as_ref().map_err(|error| unknown("first", error.clone()))?;
         let interpreted = self.sides[1].run(job, Settings::plain(allowance));
@@ -137,7 +151,12 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         for (noise, side) in (1..=SHAKES).flat_map(|noise| [(noise, 0), (noise, 1)]) {
             let Some(plain) = plain[side].filter(|_| !suspects.is_empty()) else { continue };
             let step_limit = plain.steps.saturating_mul(4).saturating_add(1 << 20);
-            let settings = Settings { step_limit, noise, reversed: reordered && side == 0 && noise % 2 == 0 };
+            let settings = Settings {
+                step_limit,
+                noise,
+                reversed: reordered && side == 0 && noise % 2 == 0,
+                coarse: self.driver.is_some(),
+            };
             self.steps += plain.steps;
             match self.sides[side].run(job, settings) {
                 Ok(shaken) => sift(suspects, side, plain, &shaken),

@@ -10,6 +10,7 @@ pub struct Context {
     pub queue: vk::Queue,
     pub family: u32,
     pub has_geometry: bool,
+    pub subgroup_size: u32,
     memory: vk::PhysicalDeviceMemoryProperties,
     /// Keeps the library loaded. Like the device, the instance lasts until the worker ends.
     _entry: Entry,
@@ -40,7 +41,11 @@ impl Context {
         let all = unsafe { instance.enumerate_physical_devices() }.map_err(missing)?;
         let (physical, family) = all.into_iter().find_map(usable).ok_or_else(|| missing("no device has Vulkan 1.3"))?;
         let device = create_device(&instance, physical, family).map_err(missing)?;
+        let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+        let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+        unsafe { instance.get_physical_device_properties2(physical, &mut properties) };
         Ok(Context {
+            subgroup_size: subgroups.subgroup_size,
             queue: unsafe { device.get_device_queue(family, 0) },
             has_geometry: unsafe { instance.get_physical_device_features(physical) }.geometry_shader != 0,
             memory: unsafe { instance.get_physical_device_memory_properties(physical) },

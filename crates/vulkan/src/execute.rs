@@ -39,7 +39,7 @@ impl<'c> Runner<'c> {
         let outputs = Run::start(self.context, job, entry, &plan, &pipeline).and_then(Run::finish);
         self.pipelines.drain(..self.pipelines.len().saturating_sub(CACHED_PIPELINES));
         self.pipelines.push((plan, pipeline));
-        outputs.map(Outcome::from)
+        outputs.map(|outputs| Outcome::new(outputs, self.context.subgroup_size))
     }
 }
 
@@ -236,14 +236,16 @@ impl<'a> Run<'a> {
         let field = &data.fields[0];
         let (scalar, width) = (field.number.scalar(), field.dimensions[1].count);
         let values: Vec<u64> = field.offsets().map(|offset| data.get(field.number, offset)).collect();
-        let word =
-            |row: usize, component: usize| match (scalar.to_f64(values[component]), values[row * width + component]) {
-                (_, bits) if !scalar.is_float() => bits as u32,
-                (first, bits) if row > 0 && self.job.stage == Stage::Fragment => {
-                    ((2.0 * scalar.to_f64(bits) - first) as f32).to_bits()
-                }
-                (_, bits) => (scalar.to_f64(bits) as f32).to_bits(),
-            };
+        let word = |row: usize, component: usize| match (
+            scalar.to_f64(values[component]),
+            values[(row * width + component) % values.len()],
+        ) {
+            (_, bits) if !scalar.is_float() => bits as u32,
+            (first, bits) if row > 0 && self.job.stage == Stage::Fragment => {
+                ((2.0 * scalar.to_f64(bits) - first) as f32).to_bits()
+            }
+            (_, bits) => (scalar.to_f64(bits) as f32).to_bits(),
+        };
         let words = (0..4 * self.job.input_rows()).map(|at| if at % 4 < width { word(at / 4, at % 4) } else { 0 });
         Ok(words.flat_map(u32::to_le_bytes).collect())
     }

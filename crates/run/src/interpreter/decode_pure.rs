@@ -276,6 +276,7 @@ pub(super) fn computed(
         args: std::array::from_fn(|n| operands.get(n).map_or(ZERO, |(slot, _)| slot.at)),
         advance: std::array::from_fn(|n| u8::from(shapes.get(n).is_some_and(|shape| shape.lanes() > 1))),
         ty,
+        operand_ty: shapes.first().map_or(ty, |shape| shape.scalar),
         looseness,
         absorbing,
         like_result: shapes.iter().take_while(|shape| shape.scalar == ty).count() as u8,

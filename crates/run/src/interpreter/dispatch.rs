@@ -29,11 +29,13 @@ pub(crate) struct Settings {
     pub noise: u32,
     /// Whether the last invocation goes first.
     pub reversed: bool,
+    /// Whether the noise also covers what drivers may approximate.
+    pub coarse: bool,
 }
 
 impl Settings {
     pub fn plain(step_limit: u64) -> Settings {
-        Settings { step_limit, noise: 0, reversed: false }
+        Settings { step_limit, noise: 0, reversed: false, coarse: false }
     }
 }
 
@@ -198,7 +200,7 @@ impl<'m> Program<'m> {
             code: &self.code,
             job,
             memory,
-            noise: Noise { variant: settings.noise, random: Random(settings.noise.into()) },
+            noise: Noise { variant: settings.noise, coarse: settings.coarse, random: Random(settings.noise.into()) },
             reached: vec![false; self.code.blocks.len()],
             steps: 0,
             step_limit: settings.step_limit,
@@ -322,6 +324,7 @@ impl<'m> Program<'m> {
         });
         Outcome {
             outputs: outputs.chain(stage_outputs).collect(),
+            subgroup_size: machine.job.subgroup_size,
             steps: machine.steps,
             out_of_bounds: machine.out_of_bounds,
             first_out_of_bounds: machine.first_out_of_bounds.map(|step| self.describe(step)),

@@ -238,10 +238,13 @@ impl Machine<'_> {
             }
             Op::ImageQueryLod => {
                 let lod = texture.level_of_detail(access.direction(image, &mut read), access.gradient_pair(&mut read));
+                let lod = lod + self.noise.level_error();
                 let levels = [texture.level_used(lod), lod, 0.0, 0.0];
                 levels.map(|level| Cell::new(texel.ty.from_f64(level)).with(State::LOOSE))
             }
-            _ => access.sampled(&texture, &mut read).map(|cell| converted(cell, stored, texel.ty, signed)),
+            _ => access
+                .sampled(&texture, &mut read, self.noise.level_error())
+                .map(|cell| converted(cell, stored, texel.ty, signed)),
         };
         let state = read.state;
         let blends = self.noise.variant != 0 && texel.ty.is_float() && sampler.is_some_and(|sampler| sampler.linear);
@@ -273,7 +276,7 @@ impl ImageAccess {
         self.gradients.map(|gradient| read.lanes(gradient, 0, 3))
     }
 
-    fn sampled(&self, texture: &Texture, read: &mut Reader) -> [Cell; 4] {
+    fn sampled(&self, texture: &Texture, read: &mut Reader, level_error: f64) -> [Cell; 4] {
         let image = texture.image;
         let point = self.direction(image, read);
         let layer_lane = if image.form.kind == ImageKind::Cube { 3 } else { image.form.kind.axes() };
@@ -292,7 +295,7 @@ impl ImageAccess {
             Some(lod) => lod,
             // With one level, the neighbours that a derivative needs make no difference.
             None if image.levels == 1 => 0.0,
-            None => texture.level_of_detail(point, self.gradient_pair(read)) + read.lane(self.bias, 0),
+            None => texture.level_of_detail(point, self.gradient_pair(read)) + read.lane(self.bias, 0) + level_error,
         };
         let lod = read.optional(self.least_lod).map_or(lod, |least| lod.max(least));
         texture.sample(point, layer, read.lanes(self.offsets, 0, 3), lod, reference)

@@ -126,9 +126,16 @@ pub(crate) struct Noise {
     /// 0 for none. Variant 1 rounds away from zero, 2 towards it, and the rest at random.
     pub variant: u32,
     pub random: Random,
+    /// Whether to imitate a driver, whose functions and levels of detail are far less precise.
+    pub coarse: bool,
 }
 
 impl Noise {
+    /// An error in a level of detail.
+    pub fn level_error(&mut self) -> f64 {
+        if self.coarse { self.random.fraction() - 0.5 } else { 0.0 }
+    }
+
     /// Moves a float by a few units in the last place. One that comes from small round numbers was
     /// exact, and stays; an infinity or a NaN may be assumed away, so it becomes undefined.
     #[cold]
@@ -141,7 +148,7 @@ impl Noise {
             round &= value.abs() <= most && (value * unit) as i64 as f64 == value * unit;
         }
         let dice = self.random.bits();
-        let distance = if ty.width() == 16 { 1 } else { 1 + dice % 4 };
+        let distance = if ty.width() == 16 { 1 } else { (1 + dice % 4) << if self.coarse { 4 } else { 0 } };
         let magnitude = cell.bits & !ty.sign_bit();
         let bits = match self.variant {
             _ if !finite => return cell.with(State::UNDEFINED),
@@ -173,6 +180,8 @@ pub(crate) struct Lanes {
     /// 0 for an operand with one lane, else 1.
     pub advance: [u8; 4],
     pub ty: Scalar,
+    /// The first operand's type.
+    pub operand_ty: Scalar,
     /// [`State::LOOSE`] where the result may be rounded differently.
     pub looseness: State,
     pub absorbing: Absorbing,
@@ -326,22 +335,35 @@ fn chain(registers: &[Cell], base: Cell, offset: u64, indices: &[Index]) -> Cell
 impl Lanes {
     #[inline(always)]
     fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
-        for lane in 0..self.count {
-            let operand = |n: usize| registers[(self.args[n] + lane * u32::from(self.advance[n])) as usize];
-            let [a, b, c, d] = [operand(0), operand(1), operand(2), operand(3)];
-            let state = a.state | b.state | c.state | d.state | self.looseness;
-            let mut result = Cell::computed(self.kernel.apply([a.bits, b.bits, c.bits, d.bits]), state);
-            if state.has(State::UNKNOWN) {
-                result = self.absorb([a, b]).unwrap_or(result);
-            } else if noise.variant != 0 && self.looseness.has(State::LOOSE) {
-                let floats = [a, b, c, d].into_iter().take(self.like_result.into());
-                result = noise.shake(self.ty, result, &mut floats.map(|cell| self.ty.to_f64(cell.bits)));
-            }
-            registers[(self.to + lane) as usize] = result;
+        let mut at = self.args;
+        for to in self.to..self.to + self.count {
+            let operands = at.map(|register| registers[register as usize]);
+            let state = operands.iter().fold(self.looseness, |state, cell| state | cell.state);
+            registers[to as usize] = match state.has(State::UNKNOWN) || noise.variant != 0 {
+                true => self.doubtful(operands, state, noise),
+                false => Cell::computed(self.kernel.apply(operands.map(|cell| cell.bits)), state),
+            };
+            at = std::array::from_fn(|n| at[n] + u32::from(self.advance[n]));
         }
     }
 
-    #[cold]
+    #[inline(never)]
+    fn doubtful(&self, operands: [Cell; 4], state: State, noise: &mut Noise) -> Cell {
+        let mut bits = operands.map(|cell| cell.bits);
+        if state.has(State::UNKNOWN) {
+            return self.absorb([operands[0], operands[1]]).unwrap_or(Cell::computed(self.kernel.apply(bits), state));
+        }
+        // Floats that are nearly equal may be just that elsewhere, which shaking alone would seldom hit.
+        let nearness = if self.operand_ty.width() == 16 { 2 } else { 32 };
+        let loose = self.operand_ty.is_float() && (operands[0].state | operands[1].state).has(State::LOOSE);
+        if loose && self.args[1] != ZERO && noise.variant % 3 == 0 && bits[0].abs_diff(bits[1]) <= nearness {
+            bits[1] = bits[0];
+        }
+        let result = Cell::computed(self.kernel.apply(bits), state);
+        let mut floats = bits.into_iter().take(self.like_result.into()).map(|bits| self.ty.to_f64(bits));
+        if self.looseness.has(State::LOOSE) { noise.shake(self.ty, result, &mut floats) } else { result }
+    }
+
     fn absorb(&self, operands: [Cell; 2]) -> Option<Cell> {
         let deciding = match self.absorbing {
             Absorbing::Nothing => return None,

@@ -95,7 +95,9 @@ impl<'a> Grid<'a> {
         if component >= components.count {
             return Cell::UNDEFINED;
         }
-        let bits = |row: usize| data.get(stored, field.offset + row * rows.stride + component * components.stride);
+        let bits = |row: usize| {
+            data.get(stored, field.offset + row % rows.count * rows.stride + component * components.stride)
+        };
         let float = |row: usize| stored.scalar().to_f64(bits(row));
         let row = if self.job.stage == Stage::Vertex { index as usize } else { 0 };
         Cell::new(match ty {

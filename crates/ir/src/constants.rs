@@ -92,4 +92,9 @@ impl Context {
     pub fn undef(&mut self, ty: Id) -> Id {
         self.intern(Op::Undef, ty, [])
     }
+
+    /// A module-level `OpUndef` of a value's type.
+    pub fn undef_like(&mut self, value: Id) -> Id {
+        self.undef(self.ty(value))
+    }
 }

@@ -308,6 +308,12 @@ impl Context {
         self.inst_mut(id).len = self.inst(id).len.min(len as u32);
     }
 
+    /// Says which block an instruction is in, for a pass that is about to list it there.
+    #[inline]
+    pub fn set_parent(&mut self, id: Id, block: Id) {
+        self.inst_mut(id).parent = block;
+    }
+
     /// Changes the opcode alone.
     #[inline]
     pub fn set_op(&mut self, id: Id, op: Op) {

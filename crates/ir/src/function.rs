@@ -68,9 +68,14 @@ impl Context {
     /// Creates an empty block at the end of a function.
     pub fn add_block(&mut self, function: Id) -> Id {
         let block = self.create_block();
+        self.append_block(function, block);
+        block
+    }
+
+    /// Places a block at the end of a function.
+    pub fn append_block(&mut self, function: Id, block: Id) {
         self.inst_mut(block).parent = function;
         self.functions.entry(function).or_default().blocks.push(block);
-        block
     }
 
     #[inline]
@@ -106,6 +111,12 @@ impl Context {
     #[inline]
     pub fn set_insts(&mut self, block: Id, insts: Vec<Id>) {
         insts.iter().for_each(|&inst| self.inst_mut(inst).parent = block);
+        *self.list_mut(block) = insts;
+    }
+
+    /// [`Context::set_insts`] for instructions whose parent is this block already.
+    #[inline]
+    pub fn restore_insts(&mut self, block: Id, insts: Vec<Id>) {
         *self.list_mut(block) = insts;
     }
 

@@ -68,16 +68,25 @@ impl Context {
     pub fn unify_globals(&mut self, wanted: impl Fn(&Context, Id) -> bool) {
         self.interner =
             Interner { table: HashTable::with_capacity(self.section(Section::Globals).len()), filled: true };
+        let (mut replaced_any, mut types_changed) = (false, false);
         for position in 0..self.section(Section::Globals).len() {
             let id = self.section(Section::Globals)[position];
             if !self.is_removed(id) && self.is_interchangeable(id) {
                 self.settle_args(id);
                 self.set_ty(id, self.resolve(self.ty(id)));
                 let first = self.find_or_remember(id);
-                if first != id && wanted(self, id) {
+                let may_repeat =
+                    matches!(self.op(id), Op::TypeArray | Op::TypeRuntimeArray) || self.is_pointer_type(id);
+                // Merging constants can make two types equal that must not be declared twice.
+                let must_merge = replaced_any && self.op(id).is_type() && !may_repeat;
+                if first != id && (must_merge || wanted(self, id)) {
                     self.replace(id, first);
+                    (replaced_any, types_changed) = (true, types_changed || self.op(id).is_type());
                 }
             }
+        }
+        if types_changed {
+            self.settle();
         }
     }
 

@@ -37,6 +37,7 @@ impl Context {
             function: None,
             block: Id::NONE,
             pending: Vec::new(),
+            early: Vec::new(),
             at: Location::default(),
             loc: Loc::NONE,
         };
@@ -82,6 +83,8 @@ struct Loader {
     block: Id,
     /// The open block's instructions.
     pending: Vec<Id>,
+    /// Debug information that stands before a block, and goes into it after its variables.
+    early: Vec<Id>,
     at: Location,
     loc: Loc,
 }
@@ -101,6 +104,9 @@ impl Loader {
             if op.is_terminator() {
                 self.ctx.blocks.push(Block { insts: self.pending.clone(), ..Block::default() });
                 self.pending.clear();
+                if !self.early.is_empty() {
+                    self.ctx.insert(self.block, self.ctx.body_start(self.block), &std::mem::take(&mut self.early));
+                }
                 (self.block, self.at, self.loc) = (Id::NONE, Location::default(), Loc::NONE);
             }
             return !matches!(op, Op::Label | Op::Function | Op::FunctionEnd | Op::FunctionParameter);
@@ -116,6 +122,7 @@ impl Loader {
                 self.ctx.inst_mut(id).parent = *function;
                 body.params.push(id);
             }
+            (Op::ExtInst, Some(_)) => self.early.push(id),
             (Op::FunctionEnd, Some(_)) => self.ctx.functions.extend(self.function.take()),
             (_, Some(_)) | (Op::Label | Op::FunctionParameter | Op::FunctionEnd, None) => return false,
             (_, None) => self.place_at_module_level(id),

@@ -291,6 +291,18 @@ impl Context {
         self.find(Section::Names, Op::Name).find(|&name| self.name_target(name) == id).map(|name| self.string(name, 1))
     }
 
+    /// Gives each copy that `copy_of` knows the names of its original.
+    pub fn copy_names(&mut self, copy_of: impl Fn(Id) -> Option<Id>) {
+        for position in 0..self.section(Section::Names).len() {
+            let name = self.section(Section::Names)[position];
+            if let Some(target) = copy_of(self.name_target(name)).filter(|_| !self.is_removed(name)) {
+                let copy = self.clone_inst(name);
+                self.set_arg(copy, 0, target);
+                self.section_mut(Section::Names).push(copy);
+            }
+        }
+    }
+
     /// Names an instruction that has no name yet.
     pub fn add_name(&mut self, id: Id, name: &[u8]) {
         self.declare(Section::Names, Op::Name, Id::NONE, [Operand::Id(id)].into_iter().chain(Operand::string(name)));

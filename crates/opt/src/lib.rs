@@ -1,1 +1,31 @@
-//! SPIR-V optimizer.
+//! The optimizer: a few engines, and a table of flags that name them with narrower options.
+//!
+//! ```
+//! use spirel_opt::{Optimizer, Options};
+//!
+//! let mut optimizer = Optimizer::new(Options::default());
+//! optimizer.add_flag("-O")?.add_flag("--strip-debug")?;
+//! # Ok::<(), spirel_opt::Error>(())
+//! ```
+
+mod error;
+mod flags;
+mod float;
+mod flow;
+mod memory;
+mod optimizer;
+mod options;
+mod passes;
+mod pipeline;
+mod rules;
+mod session;
+mod simplify;
+mod values;
+
+pub use error::Error;
+pub use flags::{Argument, Flag, flags};
+pub use optimizer::{Optimizer, Pass};
+pub use options::{FloatMode, Options};
+pub use passes::inline::LARGEST_COPIED;
+pub use passes::unroll::LARGEST_UNROLLED;
+pub use session::GROWTH_LIMIT;

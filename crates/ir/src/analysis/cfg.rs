@@ -118,6 +118,12 @@ impl Cfg {
         number
     }
 
+    /// The number of a label, if the graph has it.
+    #[inline]
+    pub fn find(&self, ctx: &Context, label: Id) -> Option<usize> {
+        Some(ctx.block(label).number.get() as usize).filter(|&number| self.blocks.get(number) == Some(&label))
+    }
+
     /// The number of the block that holds an instruction, unless it is a global or a parameter.
     #[inline]
     pub fn block_of(&self, ctx: &Context, inst: Id) -> Option<usize> {

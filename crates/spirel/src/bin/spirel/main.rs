@@ -11,6 +11,7 @@ mod link;
 mod lint;
 mod objdump;
 mod opt;
+mod pass_flags;
 mod reflect;
 mod run;
 mod stats;

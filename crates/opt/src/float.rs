@@ -1,0 +1,125 @@
+//! Which liberties a module grants with floating-point operations.
+
+use crate::{FloatMode, Options};
+use spirel_grammar::{Decoration, ExecutionMode, FPFastMathMode as Fast, Op};
+use spirel_ir::{Context, Id, Section};
+
+/// A set of permissions. A rewrite needs all that it names from every instruction that it matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Liberties(u8);
+
+impl Liberties {
+    pub const NONE: Liberties = Liberties(0);
+    /// Arithmetic is IEEE's default, so an identity that holds there bit for bit may be used.
+    pub const IEEE: Liberties = Liberties(1);
+    pub const NO_NAN: Liberties = Liberties(2 | 1);
+    pub const NO_INF: Liberties = Liberties(4 | 1);
+    pub const FINITE: Liberties = Liberties::NO_NAN.and(Liberties::NO_INF);
+    pub const NO_SIGNED_ZERO: Liberties = Liberties(8 | 1);
+    pub const RECIPROCAL: Liberties = Liberties(16 | 1);
+    pub const REASSOC: Liberties = Liberties(32 | 1);
+    /// An operation whose precision is the driver's choice may be computed here instead.
+    pub const APPROXIMATE: Liberties = Liberties(64 | 1);
+    pub const ALL: Liberties = Liberties(127);
+
+    pub const fn and(self, other: Liberties) -> Liberties {
+        Liberties(self.0 | other.0)
+    }
+
+    #[inline]
+    pub fn within(self, other: Liberties) -> Liberties {
+        Liberties(self.0 & other.0)
+    }
+
+    #[inline]
+    pub fn allow(self, needed: Liberties) -> bool {
+        needed.0 & !self.0 == 0
+    }
+
+    fn from_fast_math(mask: Fast) -> Liberties {
+        let flags = [
+            (Fast::NotNaN, Liberties::NO_NAN),
+            (Fast::NotInf, Liberties::NO_INF),
+            (Fast::NSZ, Liberties::NO_SIGNED_ZERO),
+            (Fast::AllowRecip, Liberties::RECIPROCAL),
+            (Fast::AllowReassoc, Liberties::REASSOC),
+            (Fast::AllowTransform, Liberties::APPROXIMATE),
+            (Fast::Fast, Liberties::ALL),
+        ];
+        flags
+            .iter()
+            .filter(|(flag, _)| mask.contains(*flag))
+            .fold(Liberties::IEEE, |all, (_, granted)| all.and(*granted))
+    }
+}
+
+/// The module's side of the permissions. Where entry points or widths differ, the strictest counts.
+#[derive(Clone, Copy)]
+pub(crate) struct FloatModel {
+    /// For an instruction without `FPFastMathMode`.
+    default: Liberties,
+    /// What not even a decoration can exceed.
+    limit: Liberties,
+}
+
+impl FloatModel {
+    pub fn new(ctx: &Context, options: &Options, is_shader: bool) -> FloatModel {
+        let mut default = if is_shader { Liberties::ALL } else { Liberties::IEEE };
+        let mut limit = Liberties::ALL;
+        let mut defaulted_types = Vec::new();
+        for &mode in ctx.section(Section::Modes).iter().filter(|&&mode| !ctx.is_removed(mode)) {
+            match ExecutionMode(ctx.literal(mode, 1)) {
+                ExecutionMode::DenormPreserve
+                | ExecutionMode::SignedZeroInfNanPreserve
+                | ExecutionMode::RoundingModeRTE => {
+                    default = default.within(Liberties::IEEE);
+                }
+                ExecutionMode::DenormFlushToZero
+                | ExecutionMode::RoundingModeRTZ
+                | ExecutionMode::RoundingModeRTPINTEL
+                | ExecutionMode::RoundingModeRTNINTEL
+                | ExecutionMode::FloatingPointModeALTINTEL => limit = Liberties::NONE,
+                ExecutionMode::FPFastMathDefault => {
+                    let mask = ctx.int_value(ctx.arg(mode, 3)).unwrap_or(0);
+                    default = default.within(Liberties::from_fast_math(Fast(mask as u32)));
+                    defaulted_types.push(ctx.arg(mode, 2));
+                }
+                _ => {}
+            }
+        }
+        // Once one type has a default, a type without one has no flags.
+        if !defaulted_types.is_empty()
+            && ctx.find(Section::Globals, Op::TypeFloat).any(|ty| !defaulted_types.contains(&ty))
+        {
+            default = default.within(Liberties::IEEE);
+        }
+        // Any value may reach an invariant output by way of memory or a call.
+        if options.float == FloatMode::Exact || ctx.may_have_decoration(Decoration::Invariant) {
+            limit = limit.within(Liberties::IEEE);
+        }
+        // A module that looks for NaN or infinity expects them to come about.
+        if (0..ctx.id_count()).any(|index| is_special_value_test(ctx, Id::from_index(index))) {
+            limit.0 &= !Liberties::FINITE.0 | Liberties::IEEE.0;
+        }
+        FloatModel { default: default.within(limit), limit }
+    }
+
+    /// What may be assumed about one instruction.
+    #[inline]
+    pub fn of(self, ctx: &Context, inst: Id) -> Liberties {
+        if !ctx.is_decorated(inst) {
+            self.default
+        } else if ctx.has_decoration(inst, Decoration::NoContraction) {
+            Liberties::NONE
+        } else if let Some(&[mask]) = ctx.decoration(inst, Decoration::FPFastMathMode) {
+            Liberties::from_fast_math(Fast(mask)).within(self.limit)
+        } else {
+            self.default
+        }
+    }
+}
+
+#[inline]
+fn is_special_value_test(ctx: &Context, inst: Id) -> bool {
+    matches!(ctx.op(inst), Op::IsNan | Op::IsInf | Op::IsFinite | Op::Unordered | Op::Ordered)
+}

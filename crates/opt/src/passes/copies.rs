@@ -1,0 +1,259 @@
+//! Array copy propagation: a variable that is written once, with a copy of memory that never changes,
+//! is read from that memory instead. One that is written once with a constant starts out with it.
+
+use super::private::{is_derived_pointer, retype_pointers};
+use crate::memory::{Space, is_ordinary, space_of, wholly_decorated};
+use crate::session::{Flow, Session};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirel_grammar::{Decoration, ExtSet, GlslOp, Op, StorageClass};
+use spirel_ir::{Context, Dominators, Effects, Id, Operand};
+
+/// The most parts that are compared to recognize a copy made part by part.
+const MOST_PARTS: u32 = 4096;
+
+#[derive(Default)]
+struct Usage {
+    stores: SmallVec<[Id; 1]>,
+    /// The loads, and the pointers derived from the variable.
+    readers: Vec<Id>,
+    escapes: bool,
+}
+
+/// A place in memory: a pointer, and constant indices from there.
+#[derive(Clone, PartialEq)]
+struct Place {
+    pointer: Id,
+    path: SmallVec<[u32; 4]>,
+    load: Id,
+}
+
+/// The place that a value was loaded from, whole or part by part.
+fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Place> {
+    *budget = budget.checked_sub(1).filter(|_| depth < 32)?;
+    match ctx.op(value) {
+        Op::Load if is_ordinary(ctx, value) && ctx.arg_count(value) == 1 => {
+            Some(Place { pointer: ctx.arg(value, 0), path: SmallVec::new(), load: value })
+        }
+        Op::CopyObject | Op::CopyLogical => origin(ctx, ctx.arg(value, 0), budget, depth + 1),
+        Op::CompositeExtract => {
+            let mut place = origin(ctx, ctx.arg(value, 0), budget, depth + 1)?;
+            place.path.extend_from_slice(&ctx.words(value)[1..]);
+            Some(place)
+        }
+        Op::CompositeConstruct | Op::CompositeInsert if ctx.op(ctx.ty(value)) != Op::TypeVector => {
+            let count = ctx.element_count(ctx.ty(value)).filter(|&count| count <= *budget)?;
+            let mut whole: Option<Place> = None;
+            for (part, index) in parts_of(ctx, value, count)?.into_iter().zip(0..) {
+                let mut place = origin(ctx, part, budget, depth + 1)?;
+                (place.path.pop()? == index && *whole.get_or_insert_with(|| place.clone()) == place).then_some(())?;
+            }
+            whole.filter(|whole| ctx.element_count(place_type(ctx, whole)) == Some(count))
+        }
+        _ => None,
+    }
+}
+
+fn parts_of(ctx: &Context, mut value: Id, count: u32) -> Option<Vec<Id>> {
+    if ctx.op(value) == Op::CompositeConstruct {
+        return Some(ctx.args(value).collect());
+    }
+    let mut parts = vec![Id::NONE; count as usize];
+    for _ in 0..count {
+        (ctx.op(value) == Op::CompositeInsert && ctx.arg_count(value) == 3).then_some(())?;
+        *parts.get_mut(ctx.literal(value, 2) as usize)? = ctx.arg(value, 0);
+        value = ctx.arg(value, 1);
+    }
+    Some(parts)
+}
+
+fn place_type(ctx: &Context, place: &Place) -> Id {
+    place.path.iter().fold(ctx.pointee(ctx.ty(place.pointer)), |ty, &index| ctx.element_type(ty, index))
+}
+
+fn find_usages(ctx: &Context, flow: &Flow, positions: &mut spirel_ir::Table<u32>) -> FxHashMap<Id, Usage> {
+    let is_aggregate = |&inst: &Id| {
+        ctx.op(inst) == Op::Variable
+            && !matches!(ctx.op(ctx.pointee(ctx.ty(inst))), Op::TypeVector | Op::TypeInt | Op::TypeFloat | Op::TypeBool)
+    };
+    let mut usages: FxHashMap<Id, Usage> =
+        ctx.insts(flow.cfg.label(0)).iter().copied().filter(is_aggregate).map(|id| (id, Usage::default())).collect();
+    if usages.is_empty() {
+        return usages;
+    }
+    for (inst, position) in ctx.function_insts(flow.function).filter(|&inst| !ctx.is_debug(inst)).zip(0..) {
+        positions.set(inst, position);
+        for (index, pointer) in ctx.args(inst).enumerate().filter(|&(_, arg)| ctx.op(ctx.ty(arg)) == Op::TypePointer) {
+            let root = ctx.pointer_root(pointer);
+            let Some(usage) = usages.get_mut(&root) else { continue };
+            let interpolates = matches!(ctx.ext_inst(inst), Some((ExtSet::Glsl, number)) if (GlslOp::InterpolateAtCentroid.0..=GlslOp::InterpolateAtOffset.0).contains(&number));
+            match ctx.op(inst) {
+                Op::Store if index == 0 && pointer == root && is_ordinary(ctx, inst) => usage.stores.push(inst),
+                Op::Load if is_ordinary(ctx, inst) => usage.readers.push(inst),
+                op if is_derived_pointer(ctx, inst) || interpolates || op == Op::ImageTexelPointer => {
+                    usage.readers.push(inst)
+                }
+                _ => usage.escapes = true,
+            }
+        }
+    }
+    usages
+}
+
+/// Whether nothing in the module can write to a buffer that is not `Restrict`.
+fn buffers_are_unwritten(s: &Session) -> bool {
+    let writes = |inst: Id| {
+        let is_own = s.ctx.op(inst).is_terminator() || s.ctx.op(inst) == Op::FunctionCall;
+        let is_restricted = || {
+            s.ctx.op(inst) == Op::Store
+                && wholly_decorated(s.ctx, s.ctx.pointer_root(s.ctx.arg(inst, 0)), Decoration::Restrict)
+        };
+        !is_own
+            && s.ctx.effects(inst).has(Effects::WRITES)
+            && crate::memory::written_spaces(s.ctx, &s.facts, inst) & Space::Buffer.bits() != 0
+            && !is_restricted()
+    };
+    !s.ctx.functions().into_iter().any(|function| s.ctx.function_insts(function).any(writes))
+}
+
+/// Returns whether anything changed. The copies that become unused are left for a sweep.
+pub(crate) fn propagate_copies(s: &mut Session, flow: &Flow) -> bool {
+    let usages = find_usages(s.ctx, flow, &mut s.numbers);
+    let mut candidates: Vec<(Id, &Usage)> = usages
+        .iter()
+        .map(|(&id, usage)| (id, usage))
+        .filter(|(_, usage)| !usage.escapes && usage.stores.len() <= 1)
+        .collect();
+    if candidates.is_empty() {
+        return false;
+    }
+    candidates
+        .sort_unstable_by_key(|&(variable, usage)| (usage.stores.first().map(|&store| s.numbers.get(store)), variable));
+    let dominators = Dominators::new(&flow.cfg);
+    let precedes = |s: &Session, a: Id, b: Id| match [a, b].map(|inst| flow.cfg.block_of(s.ctx, inst).unwrap_or(0)) {
+        [home, block] if home == block => s.numbers.get(a) < s.numbers.get(b),
+        [home, block] => dominators.dominates(home, block),
+    };
+    let mut tables: FxHashMap<Id, Id> = FxHashMap::default();
+    let (mut changed, mut unwritten) = (false, None);
+    for (variable, usage) in candidates {
+        let (store, initializer) = (usage.stores.first().copied(), s.ctx.arg(variable, 1).some());
+        let Some(value) = store.map(|store| s.ctx.arg(store, 1)).xor(initializer) else { continue };
+        if s.ctx.is_constant(value) {
+            // Reading before the store gives an undefined value, which may as well be this one.
+            let table = *tables.entry(value).or_insert(variable);
+            if table != variable {
+                s.ctx.replace(variable, table);
+            } else if store.is_some() {
+                s.ctx.extend_operands(variable, [Operand::Id(value)]);
+            }
+            store.into_iter().for_each(|store| s.ctx.remove(store));
+            changed |= store.is_some() || table != variable;
+            continue;
+        }
+        let (Some(store), Some(place)) = (store, origin(s.ctx, value, &mut { MOST_PARTS }, 0)) else { continue };
+        let root = s.ctx.pointer_root(place.pointer);
+        let is_fixed = match space_of(s.ctx, &s.facts, place.pointer) {
+            Space::ReadOnly => true,
+            Space::Buffer => {
+                wholly_decorated(s.ctx, root, Decoration::NonWritable)
+                    && *unwritten.get_or_insert_with(|| buffers_are_unwritten(s))
+            }
+            // Another variable of this kind, if it is written once for all.
+            _ => usages.get(&root).is_some_and(|source| {
+                !source.escapes
+                    && source.stores.len() <= 1
+                    && source.stores.iter().all(|&first| {
+                        s.ctx.is_removed(first)
+                            || (precedes(s, first, place.load)
+                                && flow.cfg.block_of(s.ctx, first).is_some_and(|block| {
+                                    s.facts.structured
+                                        && flow.constructs.loop_header(block).is_none()
+                                        && flow.cfg.continue_target(block).is_none()
+                                }))
+                    })
+            }),
+        };
+        // Where layouts differ, so do the types of aggregates.
+        let same_type = place_type(s.ctx, &place) == s.ctx.pointee(s.ctx.ty(variable));
+        let is_physical = s.ctx.storage_class(s.ctx.ty(place.pointer)) == StorageClass::PhysicalStorageBuffer;
+        let fits = |&reader: &Id| {
+            precedes(s, store, reader)
+                && (same_type
+                    || s.ctx.op(reader) != Op::Load
+                    || is_layout_free(s.ctx, s.ctx.ty(reader))
+                    || conversion_cost(s.ctx, s.ctx.ty(reader), 0).is_some())
+        };
+        if is_fixed && !is_physical && root != variable && usage.readers.iter().all(fits) {
+            redirect(s.ctx, variable, store, &place);
+            changed = true;
+        }
+    }
+    if changed {
+        s.ctx.drop_removed(flow.function);
+        retype_pointers(s.ctx, flow.function);
+        convert_loads(s.ctx, flow.function);
+    }
+    changed
+}
+
+fn is_layout_free(ctx: &Context, ty: Id) -> bool {
+    !matches!(ctx.op(ty), Op::TypeStruct | Op::TypeArray)
+}
+
+/// How many parts it takes to copy a value of a type part by part, if that is few.
+fn conversion_cost(ctx: &Context, ty: Id, depth: u32) -> Option<u32> {
+    if is_layout_free(ctx, ty) {
+        return Some(1);
+    }
+    let count = ctx.element_count(ty).filter(|&count| count <= 64 && depth < 4)?;
+    (0..count)
+        .map(|index| conversion_cost(ctx, ctx.element_type(ty, index), depth + 1))
+        .sum::<Option<u32>>()
+        .filter(|&cost| cost <= 64)
+}
+
+/// Makes the store compute the source's address instead, and the variable's users use that.
+fn redirect(ctx: &mut Context, variable: Id, store: Id, place: &Place) {
+    if place.path.is_empty() {
+        ctx.remove(store);
+        return ctx.replace(variable, place.pointer);
+    }
+    let indices: SmallVec<[Id; 5]> =
+        [place.pointer].into_iter().chain(place.path.iter().map(|&index| ctx.constant_u32(index))).collect();
+    let ty = ctx.type_pointer(ctx.storage_class(ctx.ty(place.pointer)), place_type(ctx, place));
+    ctx.rewrite(store, Op::AccessChain, &indices, &[]);
+    ctx.set_ty(store, ty);
+    crate::session::keep_non_uniform(ctx, place.pointer, store);
+    ctx.replace(variable, store);
+}
+
+/// Where a load's pointer now has another layout, loads that and copies it part by part.
+fn convert_loads(ctx: &mut Context, function: Id) {
+    fn convert(b: &mut spirel_ir::Builder, value: Id, ty: Id) -> Id {
+        if b.ty(value) == ty {
+            return value;
+        }
+        let parts = (0..b.element_count(ty).unwrap_or(0)).map(|index| {
+            let part = b.extract(value, &[index]);
+            convert(b, part, b.element_type(ty, index))
+        });
+        let parts: Vec<Id> = parts.collect();
+        b.add(Op::CompositeConstruct, ty, &parts, &[])
+    }
+    ctx.rebuild_function(function, |b, inst| match b.op(inst) {
+        Op::Load if b.pointee(b.ty(b.arg(inst, 0))).some().is_some_and(|pointee| pointee != b.ty(inst)) => {
+            let loaded = b.load(b.arg(inst, 0));
+            let converted = convert(b, loaded, b.ty(inst));
+            crate::session::replace_value(b, inst, converted);
+        }
+        // Only a Function variable or a parameter can be declared.
+        Op::ExtInst if b.debug_op(inst) == Some(spirel_grammar::ShaderDebugOp::DebugDeclare) => {
+            let subject = b.arg(inst, 3);
+            if b.parent(subject).is_none() || !matches!(b.op(subject), Op::Variable | Op::FunctionParameter) {
+                b.remove(inst);
+            }
+        }
+        _ => {}
+    });
+}

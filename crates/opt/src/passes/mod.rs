@@ -1,0 +1,11 @@
+//! The engines that pipelines and flags are made of, apart from `simplify` and `flow`.
+
+pub(crate) mod copies;
+pub(crate) mod globals;
+pub(crate) mod inline;
+mod inlined_at;
+pub(crate) mod private;
+pub(crate) mod promote;
+pub(crate) mod repair;
+pub(crate) mod sweep;
+pub(crate) mod unroll;

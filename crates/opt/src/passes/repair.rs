@@ -1,0 +1,179 @@
+//! Makes a function legal again after a pass has moved its values or edges.
+
+use super::promote::{Promotion, promote};
+use crate::memory::is_access_chain;
+use crate::session::{Flow, Session};
+use rustc_hash::FxHashMap;
+use spirel_grammar::{Capability, Op, StorageClass};
+use spirel_ir::{Builder, Context, Dominators, Id};
+
+/// Whether a type is or holds an image, a sampler or the like.
+pub(crate) fn holds_handle(ctx: &Context, ty: Id) -> bool {
+    let is_handle = |ty: Id| {
+        matches!(ctx.op(ty), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage | Op::TypeAccelerationStructureKHR)
+    };
+    !ctx.is_plain_type(ty) && ctx.type_contains(ty, is_handle)
+}
+
+/// Whether a value must not pass through a phi, and gives the same result wherever it is computed again.
+fn is_remakeable(ctx: &Context, value: Id) -> bool {
+    match ctx.op(value) {
+        Op::SampledImage
+        | Op::Image
+        | Op::ImageTexelPointer
+        | Op::UntypedAccessChainKHR
+        | Op::UntypedInBoundsAccessChainKHR => true,
+        Op::CopyObject => ctx.is_pointer_type(ctx.ty(value)) || holds_handle(ctx, ctx.ty(value)),
+        Op::Load => ctx.storage_class(ctx.ty(ctx.arg(value, 0))) == StorageClass::UniformConstant,
+        op => is_access_chain(op),
+    }
+}
+
+/// Places a copy of `value`, and first of those of its operands that `is_missing` names.
+fn remake(
+    b: &mut Builder,
+    value: Id,
+    is_missing: &dyn Fn(&Context, Id) -> bool,
+    other: &mut dyn FnMut(&mut Builder, Id) -> Id,
+) -> Id {
+    let mut copies: FxHashMap<Id, Id> = FxHashMap::default();
+    let mut pending = vec![value];
+    while let Some(&next) = pending.last() {
+        let waiting =
+            b.args(next).find(|arg| is_remakeable(b, next) && is_missing(b, *arg) && !copies.contains_key(arg));
+        if let Some(arg) = waiting {
+            pending.push(arg);
+        } else if is_remakeable(b, next) {
+            let copy = b.clone_inst(next);
+            b.map_args(copy, |_, arg| copies.get(&arg).copied().unwrap_or(arg));
+            copies.insert(next, b.place(copy));
+            pending.pop();
+        } else {
+            copies.insert(next, other(b, next));
+            pending.pop();
+        }
+    }
+    copies[&value]
+}
+
+/// Passes the operands of `inst` that `is_missing` names through [`remake`].
+fn remake_operands(
+    b: &mut Builder,
+    inst: Id,
+    is_missing: &dyn Fn(&Context, Id) -> bool,
+    other: &mut dyn FnMut(&mut Builder, Id) -> Id,
+) {
+    while let Some(value) = { b.args(inst).find(|&arg| is_missing(b, arg)) } {
+        let stand_in = if b.is_debug(inst) { b.undef_like(value) } else { remake(b, value, is_missing, other) };
+        b.map_args(inst, |_, arg| if arg == value { stand_in } else { arg });
+    }
+}
+
+/// Adds the phis that new edges have made necessary, where a definition no longer dominates its uses.
+/// The value along a path that skips the definition is undefined.
+pub(crate) fn restore_dominance(s: &mut Session, function: Id) {
+    let flow = Flow::new(s.ctx, function);
+    let (cfg, dominators) = (&flow.cfg, Dominators::new(&flow.cfg));
+    let is_missing_in = |block: usize| {
+        let dominators = &dominators;
+        move |ctx: &Context, value: Id| cfg.block_of(ctx, value).is_some_and(|home| !dominators.dominates(home, block))
+    };
+    let (mut variables, mut order): (FxHashMap<Id, Id>, Vec<Id>) = Default::default();
+    let mut reload = |b: &mut Builder, value: Id| {
+        let ty = b.ty(value);
+        let variable = *variables.entry(value).or_insert_with(|| {
+            order.push(b.create_local(ty));
+            order[order.len() - 1]
+        });
+        b.load(variable)
+    };
+    for block in cfg.numbers().filter(|&block| cfg.is_reachable(block)) {
+        let label = cfg.label(block);
+        let tail = s.ctx.insts(label)[s.ctx.body_end(label)];
+        let last = s.ctx.terminator(label);
+        s.ctx.rebuild_block(label, |b, inst| {
+            // What the terminator needs must come before the merge instruction.
+            for user in [inst, if inst == tail { last } else { Id::NONE }] {
+                if b.op(user) != Op::Phi {
+                    remake_operands(b, user, &is_missing_in(block), &mut reload);
+                }
+            }
+        });
+        for phi in s.ctx.phis(label).to_vec() {
+            for index in (0..s.ctx.arg_count(phi)).step_by(2) {
+                let (value, from) = (s.ctx.arg(phi, index), s.ctx.arg(phi, index + 1));
+                let source = cfg.number(s.ctx, from);
+                if cfg.is_reachable(source) && is_missing_in(source)(s.ctx, value) {
+                    let end = s.ctx.body_end(from);
+                    let stand_in = s.ctx.build_at(from, end, |b| remake(b, value, &is_missing_in(source), &mut reload));
+                    s.ctx.set_arg(phi, index, stand_in);
+                }
+            }
+        }
+    }
+    if order.is_empty() {
+        return;
+    }
+    let mut unsaved = Vec::new();
+    s.ctx.rebuild_function(function, |b, inst| {
+        if b.op(inst) != Op::Phi {
+            unsaved.drain(..).for_each(|(variable, value)| _ = b.store(variable, value));
+        }
+        unsaved.extend(variables.get(&inst).map(|&variable| (variable, inst)));
+    });
+    s.ctx.add_locals(function, &order);
+    promote(s, &flow, Promotion { only: Some(&order), ..Promotion::WHOLE });
+}
+
+/// Keeps images and samplers out of phis, and makes a sampled image in each block that uses it.
+pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
+    let ctx = &mut *s.ctx;
+    let is_suspect = |ctx: &Context, inst: Id| match ctx.op(inst) {
+        Op::Phi => !ctx.is_plain_type(ctx.ty(inst)),
+        op => matches!(op, Op::SampledImage | Op::Image),
+    };
+    let suspects: Vec<Id> = ctx.function_insts(function).filter(|&inst| is_suspect(ctx, inst)).collect();
+    if suspects.is_empty() {
+        return;
+    }
+    let must_demote = |ctx: &Context, phi: Id| {
+        let pointers_may_vary = ctx.has_capability(Capability::VariablePointersStorageBuffer);
+        let is_logical =
+            ctx.is_pointer_type(ctx.ty(phi)) && ctx.storage_class(ctx.ty(phi)) != StorageClass::PhysicalStorageBuffer;
+        (is_logical && !pointers_may_vary && !s.facts.physical)
+            || (s.facts.structured
+                && holds_handle(ctx, ctx.ty(phi))
+                && !ctx.has_capability(Capability::BindlessTextureNV))
+    };
+    for phi in
+        suspects.iter().copied().filter(|&inst| ctx.op(inst) == Op::Phi && must_demote(ctx, inst)).collect::<Vec<_>>()
+    {
+        demote_phi(ctx, function, phi);
+    }
+    for block in ctx.blocks(function).to_vec() {
+        let is_missing = |ctx: &Context, value: Id| {
+            matches!(ctx.op(value), Op::SampledImage | Op::Image) && ctx.parent(value) != block
+        };
+        let needs_copy = |&inst: &Id| ctx.op(inst) != Op::Phi && ctx.args(inst).any(|arg| is_missing(ctx, arg));
+        if ctx.insts(block).iter().any(needs_copy) {
+            ctx.rebuild_block(block, |b, inst| {
+                if b.op(inst) != Op::Phi {
+                    remake_operands(b, inst, &is_missing, &mut |_, value| value);
+                }
+            });
+        }
+    }
+}
+
+/// Passes a phi's values through a variable instead.
+fn demote_phi(ctx: &mut Context, function: Id, phi: Id) {
+    let (variable, block) = (ctx.create_local(ctx.ty(phi)), ctx.parent(phi));
+    ctx.add_locals(function, &[variable]);
+    for (value, from) in ctx.incoming(phi).filter(|&(value, _)| ctx.op(value) != Op::Undef).collect::<Vec<_>>() {
+        ctx.build_at(from, ctx.body_end(from), |b| b.store(variable, value));
+    }
+    let loaded = ctx.build_at(block, ctx.body_start(block), |b| b.load(variable));
+    ctx.share_decorations(phi, loaded);
+    ctx.replace(phi, loaded);
+    ctx.rebuild_block(block, |_, _| {});
+}

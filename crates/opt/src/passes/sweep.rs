@@ -1,0 +1,280 @@
+//! Removes what does not contribute to a function's effects: instructions, components of composites,
+//! stores that nothing loads, and whole selections and loops.
+
+use crate::flow::end_in_branch;
+use crate::memory::{block_type, effects, is_volatile};
+use crate::session::{Flow, Session};
+use crate::simplify::NO_LANE;
+use crate::values::is_lanewise;
+use rustc_hash::FxHashMap;
+use spirel_grammar::{Decoration, Op, ShaderDebugOp, StorageClass};
+use spirel_ir::{Context, Id, Table};
+
+/// A mask with a bit for each live part of a value. Parts from the last bit on share it.
+const WHOLE: u32 = u32::MAX;
+
+#[inline]
+fn bit(part: u32) -> u32 {
+    1 << part.min(31)
+}
+
+/// What may go.
+#[derive(Clone, Copy)]
+pub(crate) struct Sweep {
+    /// Stores, variables and control flow. Without this, only values that nothing uses.
+    pub code: bool,
+    pub components: bool,
+    /// Nothing but this function runs in the invocation, so Private and Workgroup variables are its own.
+    pub is_alone: bool,
+}
+
+impl Sweep {
+    pub const ALL: Sweep = Sweep { code: true, components: true, is_alone: false };
+}
+
+struct Marker<'s> {
+    ctx: &'s Context,
+    flow: &'s Flow,
+    sweep: Sweep,
+    live: &'s mut Table<u32>,
+    pending: Vec<Id>,
+    /// For a variable, its latest store in `stores`, each of which links to the one before.
+    last_store: FxHashMap<Id, usize>,
+    stores: Vec<(Id, Option<usize>)>,
+    live_blocks: Vec<bool>,
+    /// For a header, the first block directly within its construct, and for such a block the next.
+    first_inner: Vec<usize>,
+    next_inner: Vec<usize>,
+}
+
+/// Returns whether the control flow changed. Every block must be structurally reachable.
+pub(crate) fn sweep(s: &mut Session, flow: &Flow, sweep: Sweep) -> bool {
+    let count = flow.cfg.blocks().len();
+    s.numbers.clear();
+    let (pending, last_store, stores) = (Vec::with_capacity(64), FxHashMap::default(), Vec::new());
+    let (live_blocks, first_inner, next_inner) = (vec![false; count], vec![0; count], vec![0; count]);
+    let mut marker = Marker {
+        ctx: s.ctx,
+        flow,
+        sweep,
+        live: &mut s.numbers,
+        pending,
+        last_store,
+        stores,
+        live_blocks,
+        first_inner,
+        next_inner,
+    };
+    marker.mark_roots();
+    while let Some(inst) = marker.pending.pop() {
+        marker.propagate(inst);
+    }
+    remove_dead(s.ctx, flow, &s.numbers)
+}
+
+impl Marker<'_> {
+    fn mark_roots(&mut self) {
+        let (ctx, cfg) = (self.ctx, &self.flow.cfg);
+        let mut roots = Vec::new();
+        for block in cfg.numbers() {
+            let (label, header) = (cfg.label(block), self.flow.constructs.header(block));
+            if let Some(header) = header {
+                self.next_inner[block] = std::mem::replace(&mut self.first_inner[header], block);
+            }
+            for &inst in ctx.insts(label) {
+                match self.stored_variable(inst) {
+                    Some(variable) => self.stores.push((inst, self.last_store.insert(variable, self.stores.len()))),
+                    None if ctx.op(inst) == Op::Unreachable || effects(ctx, inst).is_removable() => {}
+                    None => roots.push(inst),
+                }
+            }
+            // A loop that never ends must not turn into code that goes on.
+            let is_needed = cfg.merge(block).map_or(header.is_none(), |merge| !cfg.is_reachable(merge));
+            if is_needed || !self.sweep.code {
+                roots.push(ctx.terminator(label));
+            }
+        }
+        roots.into_iter().for_each(|root| self.mark(root, WHOLE));
+    }
+
+    /// The variable that an instruction only writes, if no one outside the function can read it.
+    #[inline]
+    fn stored_variable(&self, inst: Id) -> Option<Id> {
+        let ctx = self.ctx;
+        let is_plain_copy = || ctx.op(inst) == Op::CopyMemory && ctx.arg_count(inst) == 2;
+        let root = (self.sweep.code && (ctx.op(inst) == Op::Store || is_plain_copy()))
+            .then(|| ctx.pointer_root(ctx.arg(inst, 0)))?;
+        let is_own = match ctx.storage_class(ctx.ty(root)) {
+            StorageClass::Function => true,
+            StorageClass::Private => self.sweep.is_alone,
+            StorageClass::Workgroup => {
+                self.sweep.is_alone && !ctx.has_decoration(block_type(ctx, root), Decoration::Block)
+            }
+            _ => false,
+        };
+        (is_own && ctx.op(root) == Op::Variable && !is_volatile(ctx, inst) && ctx.linkage(root).is_none())
+            .then_some(root)
+    }
+
+    #[inline]
+    fn mark(&mut self, value: Id, parts: u32) {
+        let before = self.live.get(value);
+        if before | parts != before {
+            self.live.set(value, before | parts);
+            self.pending.push(value);
+        }
+    }
+
+    fn mark_branch(&mut self, block: usize) {
+        self.mark(self.ctx.terminator(self.flow.cfg.label(block)), WHOLE);
+    }
+
+    #[inline]
+    fn propagate(&mut self, inst: Id) {
+        let (ctx, cfg, op) = (self.ctx, &self.flow.cfg, self.ctx.op(inst));
+        if op == Op::Variable {
+            let mut next = self.last_store.remove(&inst);
+            while let Some((store, before)) = next.map(|index| self.stores[index]) {
+                self.mark(store, WHOLE);
+                next = before;
+            }
+        }
+        let Some(block) = cfg.block_of(ctx, inst) else { return };
+        if !std::mem::replace(&mut self.live_blocks[block], true) {
+            // A loop's header runs as often as the loop.
+            let own_loop = cfg.continue_target(block).map(|_| block);
+            [own_loop, self.flow.constructs.header(block)]
+                .into_iter()
+                .flatten()
+                .for_each(|header| self.mark_branch(header));
+        }
+        match op {
+            Op::Phi => cfg.predecessors(block).iter().for_each(|&from| self.mark_branch(from)),
+            Op::Branch | Op::BranchConditional | Op::Switch => {
+                if cfg.merge(block).is_some() {
+                    self.mark_construct(block);
+                }
+                return if op != Op::Branch {
+                    self.mark(ctx.arg(inst, 0), WHOLE)
+                };
+            }
+            _ => {}
+        }
+        match self.live.get(inst) {
+            _ if !self.sweep.components => ctx.args(inst).for_each(|arg| self.mark(arg, WHOLE)),
+            parts => self.mark_operands(inst, parts),
+        }
+    }
+
+    /// A live construct needs its own branches, and every break and continue, however deep.
+    fn mark_construct(&mut self, header: usize) {
+        let cfg = &self.flow.cfg;
+        for exit in [cfg.merge(header), cfg.continue_target(header)].into_iter().flatten() {
+            cfg.predecessors(exit).iter().for_each(|&from| self.mark_branch(from));
+        }
+        let mut inner = self.first_inner[header];
+        while inner != 0 {
+            if cfg.merge(inner).is_none() {
+                self.mark_branch(inner);
+            }
+            inner = self.next_inner[inner];
+        }
+    }
+
+    /// Marks the parts of the operands that the live `parts` of the result come from.
+    #[inline]
+    fn mark_operands(&mut self, inst: Id, parts: u32) {
+        let ctx = self.ctx;
+        match ctx.op(inst) {
+            Op::CompositeExtract => self.mark(ctx.arg(inst, 0), bit(ctx.literal(inst, 1))),
+            Op::CompositeInsert => {
+                let index = ctx.literal(inst, 2);
+                let overwritten = if ctx.arg_count(inst) == 3 && index < 31 { bit(index) } else { 0 };
+                self.mark(ctx.arg(inst, 0), if parts & bit(index) == 0 { 0 } else { WHOLE });
+                self.mark(ctx.arg(inst, 1), parts & !overwritten & all_parts(ctx, inst));
+            }
+            Op::VectorShuffle => {
+                let first_lanes = ctx.lane_count(ctx.ty(ctx.arg(inst, 0)));
+                for (&pick, _) in ctx.words(inst)[2..]
+                    .iter()
+                    .zip(0..)
+                    .filter(|&(&pick, lane)| pick != NO_LANE && parts & bit(lane) != 0)
+                {
+                    self.mark(
+                        ctx.arg(inst, usize::from(pick >= first_lanes)),
+                        bit(pick.checked_sub(first_lanes).unwrap_or(pick)),
+                    );
+                }
+            }
+            _ if parts == WHOLE => ctx.args(inst).for_each(|arg| self.mark(arg, WHOLE)),
+            Op::CompositeConstruct if ctx.element_count(ctx.ty(inst)).is_some() => {
+                let (is_vector, mut first) = (ctx.op(ctx.ty(inst)) == Op::TypeVector, 0);
+                for part in ctx.args(inst) {
+                    let lanes = if is_vector { ctx.lane_count(ctx.ty(part)) } else { 1 };
+                    let own = parts >> first.min(31) & ((1 << lanes.min(31)) - 1);
+                    self.mark(part, if lanes == 1 && own != 0 { WHOLE } else { own });
+                    first += lanes;
+                }
+            }
+            Op::Phi | Op::CopyObject => ctx.args(inst).for_each(|arg| self.mark(arg, parts)),
+            op => {
+                // Dividing by an undefined lane is undefined even if that lane of the result is unused.
+                let is_safe =
+                    is_lanewise(ctx, inst) && !matches!(op, Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod);
+                ctx.args(inst).for_each(|arg| {
+                    self.mark(arg, if is_safe && ctx.op(ctx.ty(arg)) == Op::TypeVector { parts } else { WHOLE })
+                });
+            }
+        }
+    }
+}
+
+/// The bits that stand for a part of a value.
+fn all_parts(ctx: &Context, value: Id) -> u32 {
+    ctx.element_count(ctx.ty(value)).filter(|&count| count < 32).map_or(WHOLE, |count| (1 << count) - 1)
+}
+
+fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>) -> bool {
+    let cfg = &flow.cfg;
+    let is_dead = |ctx: &Context, value: Id| live.get(value) == 0 && ctx.op(ctx.parent(value)) == Op::Label;
+    let (mut changed, mut skip_to) = (false, 0);
+    for block in cfg.numbers() {
+        let label = cfg.label(block);
+        if block < skip_to {
+            ctx.remove(label);
+            continue;
+        }
+        if let Some(merge) = cfg.merge(block).filter(|_| live.get(ctx.terminator(label)) == 0) {
+            ctx.take_merge_inst(label);
+            end_in_branch(ctx, label, cfg.label(merge));
+            (changed, skip_to) = (true, merge);
+        }
+        let mut insts = ctx.take_insts(label);
+        insts.retain(|&inst| {
+            let parts = live.get(inst);
+            match ctx.op(inst) {
+                Op::Branch | Op::SelectionMerge | Op::LoopMerge | Op::Unreachable => return true,
+                Op::ExtInst if ctx.is_debug(inst) => {
+                    let describes_dead = ctx.args(inst).any(|arg| is_dead(ctx, arg));
+                    if describes_dead && ctx.debug_op(inst) != Some(ShaderDebugOp::DebugValue) {
+                        return false;
+                    }
+                }
+                _ if parts == 0 => return false,
+                Op::CompositeInsert if parts & bit(ctx.literal(inst, 2)) == 0 => {
+                    ctx.replace(inst, ctx.arg(inst, 1));
+                    return false;
+                }
+                Op::CompositeInsert | Op::VectorShuffle | Op::CompositeConstruct => {}
+                _ => return true,
+            }
+            ctx.map_args(inst, |ctx, arg| if is_dead(ctx, arg) { ctx.undef_like(arg) } else { arg });
+            true
+        });
+        ctx.restore_insts(label, insts);
+    }
+    if changed {
+        flow.keep_remaining_blocks(ctx);
+    }
+    changed
+}

@@ -1,0 +1,91 @@
+//! `-O`, as stages over the engines.
+
+use crate::flags::{Flag, stage};
+use crate::flow::{prune, remove_unreachable, tidy};
+use crate::passes::copies::propagate_copies;
+use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
+use crate::passes::inline::{Inlining, inline};
+use crate::passes::private::private_to_local;
+use crate::passes::promote::{Promotion, promote};
+use crate::passes::repair::legalize_handles;
+use crate::passes::sweep::{Sweep, sweep};
+use crate::passes::unroll::unroll;
+use crate::session::{Flow, Session};
+use crate::simplify::{Jobs, simplify};
+use rustc_hash::FxHashSet;
+use spirel_grammar::Op;
+use spirel_ir::{Context, Id};
+
+/// The module is valid after each stage.
+pub(crate) const PERFORMANCE: &[Flag] = &[
+    // Value numbering compares constants by id, so equal ones must be one before anything is cleaned.
+    stage("inline", |s| {
+        s.ctx.unify_globals(|ctx, id| !ctx.op(id).is_type());
+        inline_and_clean(s, &|_, _, _| true);
+    }),
+    // Only after inlining do most Private variables have a single user.
+    stage("private-to-local", private_to_local),
+    stage("optimize-functions", optimize_functions),
+    stage("remove-dead-globals", finish),
+];
+
+pub(crate) fn inline_and_clean(s: &mut Session, wanted: &dyn Fn(&Context, Id, usize) -> bool) {
+    let clean = |s: &mut Session, function: Id| optimize_function(s, function, Effort::BeforeCopying);
+    inline(s, Inlining { wanted, clean: &clean, marks_lifetimes: true });
+    remove_dead_functions(s);
+    s.each_function(legalize_handles);
+}
+
+pub(crate) fn optimize_functions(s: &mut Session) {
+    let entries: FxHashSet<Id> = s.ctx.entry_functions().collect();
+    let has_calls = s
+        .definitions()
+        .into_iter()
+        .any(|function| s.ctx.function_insts(function).any(|inst| s.ctx.op(inst) == Op::FunctionCall));
+    s.each_function(|s, function| {
+        optimize_function(s, function, Effort::Final { is_alone: !has_calls && entries.contains(&function) });
+        legalize_handles(s, function);
+    });
+    if has_calls {
+        remove_dead_functions(s);
+    }
+}
+
+pub(crate) fn finish(s: &mut Session) {
+    remove_dead_globals(s, &|_, _| true);
+    s.ctx.pack_ids = true;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// The copies are optimized again, so this only has to make them small.
+    BeforeCopying,
+    Final {
+        is_alone: bool,
+    },
+}
+
+/// Runs the engines on one function, and again for as long as one opens work for another.
+pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort) {
+    // Each level of nested unrolled loops takes a round.
+    const MOST_ROUNDS: usize = 24;
+    let sweeping = Sweep { is_alone: effort == Effort::Final { is_alone: true }, ..Sweep::ALL };
+    let mut flow = Flow::new(s.ctx, function);
+    remove_unreachable(s, &mut flow);
+    promote(s, &flow, Promotion::ALL);
+    for _ in 0..MOST_ROUNDS {
+        let outcome = simplify(s, &flow, Jobs::ALL);
+        if outcome.decided_branch {
+            prune(s, &mut flow);
+        }
+        // Indices may have become constant.
+        let promoted = propagate_copies(s, &flow) | promote(s, &flow, Promotion::ALL);
+        flow.apply(s, |s, flow| sweep(s, flow, sweeping));
+        let reshaped = tidy(s, &mut flow);
+        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, true)) && (remove_unreachable(s, &mut flow) | true);
+        let worth_polishing = effort != Effort::BeforeCopying && (reshaped || outcome.unfinished);
+        if !(unrolled || promoted || worth_polishing) {
+            break;
+        }
+    }
+}

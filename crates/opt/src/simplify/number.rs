@@ -1,0 +1,106 @@
+//! Value numbering: an instruction that repeats an earlier one is replaced by it.
+
+use super::{Reach, Simplifier};
+use crate::values::{is_commutative, is_speculable};
+use hashbrown::hash_table::Entry;
+use spirel_grammar::{Decoration, Op};
+use spirel_ir::{Context, Id};
+
+/// Lets `kept` stand for `other` too, if their decorations allow it, by keeping the safe side of each.
+pub(super) fn merge_decorations(ctx: &mut Context, kept: Id, other: Id) -> bool {
+    if !(ctx.is_decorated(kept) || ctx.is_decorated(other)) || ctx.same_decorations(kept, other) {
+        return true;
+    }
+    let is_promise =
+        |kind| matches!(kind, Decoration::RelaxedPrecision | Decoration::NoSignedWrap | Decoration::NoUnsignedWrap);
+    // `NonUniform` follows every replacement.
+    let can_differ = |kind| is_promise(kind) || matches!(kind, Decoration::NonUniform | Decoration::NoContraction);
+    // An earlier rewrite may have used the liberties that `NoContraction` takes away.
+    let same_precision =
+        ctx.has_decoration(kept, Decoration::NoContraction) == ctx.has_decoration(other, Decoration::NoContraction);
+    if !same_precision
+        || !ctx.decorations(kept).chain(ctx.decorations(other)).all(|decorated| can_differ(decorated.kind))
+    {
+        return false;
+    }
+    let shared: smallvec::SmallVec<[Decoration; 4]> = ctx.decorations(other).map(|decorated| decorated.kind).collect();
+    ctx.retain_decorations(kept, |decorated| !is_promise(decorated.kind) || shared.contains(&decorated.kind));
+    true
+}
+
+impl Simplifier<'_> {
+    /// An earlier instruction that equals this pure one.
+    #[inline]
+    pub(super) fn number(&mut self, inst: Id) -> Option<Id> {
+        let (op, ctx) = (self.ctx.op(inst), &mut *self.ctx);
+        let is_unique =
+            matches!(op, Op::Variable | Op::UntypedVariableKHR) || ctx.ty(inst).is_none() || ctx.is_debug(inst);
+        if self.jobs.numbering == Reach::Nowhere || is_unique {
+            return None;
+        }
+        if is_commutative(op) {
+            let (left, right) = (ctx.arg(inst, 0), ctx.arg(inst, 1));
+            let rank = |value: Id| if ctx.parent(value).is_none() { usize::MAX } else { value.index() };
+            if rank(left) > rank(right) {
+                ctx.set_arg(inst, 0, right);
+                ctx.set_arg(inst, 1, left);
+            }
+        }
+        let ctx = &*self.ctx;
+        let entry = self.numbered.entry(
+            ctx.content_hash(inst),
+            |&other| ctx.same_content(inst, other),
+            |&other| ctx.content_hash(other),
+        );
+        let earlier = match entry {
+            Entry::Occupied(found) => *found.get(),
+            Entry::Vacant(place) => {
+                place.insert(inst);
+                return None;
+            }
+        };
+        // A sampled image must be used in the block that makes it.
+        let reusable = match self.jobs.numbering == Reach::Block || matches!(op, Op::Phi | Op::SampledImage | Op::Image)
+        {
+            true => ctx.parent(earlier) == ctx.parent(inst),
+            false => self.is_available(earlier) || self.hoist(earlier),
+        };
+        if reusable && merge_decorations(self.ctx, earlier, inst) {
+            return Some(earlier);
+        }
+        *self.numbered.find_mut(self.ctx.content_hash(inst), |&other| other == earlier)? = inst;
+        None
+    }
+
+    /// Moves an instruction of another branch up to where the branches part, so that it serves both.
+    fn hoist(&mut self, earlier: Id) -> bool {
+        let (ctx, cfg) = (&*self.ctx, &self.flow.cfg);
+        let Some(home) = cfg.block_of(ctx, earlier).filter(|_| self.jobs.control) else { return false };
+        let fork = self.dominators.common(home, self.block);
+        let is_ready = |arg: Id| cfg.block_of(ctx, arg).is_none_or(|source| self.dominators.dominates(source, fork));
+        // Further apart, the value would hold a register for long, or be computed more often.
+        let is_near = |block: usize| {
+            self.dominators.parent(block) == fork || self.dominators.parent(self.dominators.parent(block)) == fork
+        };
+        let loops = &self.flow.constructs;
+        let same_loop = loops.loop_header(home) == loops.loop_header(self.block);
+        let is_reference = ctx.op(earlier) == Op::Load && self.is_always_loadable(earlier);
+        if !(self.facts.structured
+            && same_loop
+            && is_near(home)
+            && is_near(self.block)
+            && ctx.args(earlier).all(is_ready))
+        {
+            return false;
+        }
+        let movable = is_reference || is_speculable(ctx, earlier);
+        if movable {
+            self.ctx.append_to_body(cfg.label(fork), earlier);
+        }
+        movable
+    }
+
+    fn is_always_loadable(&self, load: Id) -> bool {
+        crate::memory::is_always_loadable(self.ctx, &self.facts, load)
+    }
+}

@@ -134,7 +134,9 @@ impl Faults {
             // A missing definition is one error, however many uses it has.
             tainted.extend(fault.message.split(['%', ' ']).nth(1).and_then(|id| id.parse::<u32>().ok()));
         }
-        if fault.rule == Rule::Undefined || inst.op().is_type() && fault.vuid.is_empty() {
+        let is_malformed =
+            fault.vuid.is_empty() && !matches!(fault.rule, Rule::Capability | Rule::Extension | Rule::Version);
+        if fault.rule == Rule::Undefined || inst.op().is_type() && is_malformed {
             self.unsound.set(true);
         }
         if !follows {

@@ -126,11 +126,15 @@ impl Diagnostic {
     fn group<'a>(&'a self, file: Option<&'a str>) -> Group<'a> {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(&self.message).id(self.rule));
+
         if let Some(Instruction { index, text, .. }) = &self.instruction {
-            let snippet = Snippet::source(text).path(file.unwrap_or("<module>")).line_start(index + 1);
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(0..text.len())));
-        } else if let Some(file) = file {
-            group = group.element(Origin::path(file));
+            // The number counts instructions, so it is not given as a line of the file.
+            let place =
+                format!("instruction {}{}", index + 1, file.map_or(String::new(), |file| format!(" of {file}")));
+            let marked = AnnotationKind::Primary.span(0..text.len()).label(place);
+            group = group.element(Snippet::source(text).line_start(index + 1).annotation(marked));
+        } else {
+            group = group.elements(file.map(Origin::path));
         }
         match &self.source {
             Some(Source { file, line, column, text: Some(text) }) => {

@@ -138,6 +138,16 @@ impl Want {
     pub const fn component(self) -> Want { self.tie(tie::COMPONENT) }
 }
 
+impl Want {
+    /// For a message: without the relations unless the rest is met, and without cooperative matrices unless there is one.
+    pub fn as_needed(self, is_met: bool, is_cooperative: bool) -> Want {
+        let is_optional = !is_cooperative && self.allowed & bit::SCALAR != 0 && self.allowed & bit::FORMS != bit::FORMS;
+        let relations = if is_met { 0 } else { tie::COUNT | tie::WIDTH | tie::COMPONENT | tie::PREVIOUS_WIDTH };
+        let allowed = if is_optional { self.allowed & !bit::COOPERATIVE } else { self.allowed };
+        Want { allowed, ties: self.ties & !relations, ..self }
+    }
+}
+
 /// "a", "a or b", "a, b or c".
 pub fn either<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
@@ -165,7 +175,7 @@ impl fmt::Display for Want {
         let (widths, counts) = (pick(bit::WIDTHS, "8,16,32,64"), pick(bit::COUNTS, "1,2,3,4,8,16"));
         let mut text = format!("{}{kinds}{}", around("", widths, "-bit "), around(" ", forms, ""));
         text = if text.is_empty() { "value".into() } else { text + &around(" of ", counts, " components") };
-        let len = if self.len == 0 { String::new() } else { format!("{} ", self.len) };
+        let len = if self.len == 0 { "any number of ".into() } else { format!("{} ", self.len) };
         for (tie, before, after) in [
             (tie::COLUMNS, "", format!(" in each of {len}columns").as_str()),
             (tie::ELEMENT, &format!("array of {len}elements, each a "), ""),

@@ -3,7 +3,7 @@
 use crate::facts::{Facts, Type};
 use crate::fault::Check;
 use crate::stages::{self, Stages};
-use crate::want::{Want, tie};
+use crate::want::{SAME, Want, tie};
 use spirel_binary::Inst;
 use spirel_grammar::{Op, OperandKind};
 use std::fmt::Display;
@@ -117,7 +117,11 @@ impl<'a> At<'a> {
     /// Checks the result type.
     #[inline(always)]
     pub fn gives(&self, want: Want) -> Check {
-        if self.fits(self.result, want) { Ok(()) } else { self.wrong_result(want) }
+        if self.fits(self.result, want) {
+            Ok(())
+        } else {
+            self.wrong_result(want.as_needed(true, self.result.is_cooperative()))
+        }
     }
 
     /// Checks an operand, if it is there.
@@ -129,7 +133,17 @@ impl<'a> At<'a> {
             && (!has(tie::PREVIOUS) || ty == self.t(n - 1))
             && (!has(tie::PREVIOUS_WIDTH) || ty.width == self.t(n - 1).width)
             && (!has(tie::CONSTANT) || self.op_of(id).is_constant());
-        if is_right { Ok(()) } else { self.wrong_operand(n, want) }
+        if is_right { Ok(()) } else { self.misfit(n, want) }
+    }
+
+    /// Says only the part of the pattern that matters here.
+    #[cold]
+    #[inline(never)]
+    fn misfit(&self, n: usize, want: Want) -> Check {
+        match want {
+            SAME => self.wrong_operand(n, format_args!("of the result type, {}", self.result)),
+            _ => self.wrong_operand(n, want.as_needed(self.t(n).is(want), self.result.is_cooperative())),
+        }
     }
 
     /// Checks the result type and the first operands. For common instructions, where it compiles to a few tests.

@@ -90,7 +90,7 @@ pub fn phi(i: &At<'_>, last_phi: &mut [u32]) -> Check {
     ensure!(!(i.result.is(VOID) || is_handle && !takes_handles), Phi, "a phi cannot have type {}", i.result);
     let (predecessors, label) = (i.flow.predecessors(i.block), i.blocks[i.block as usize].label);
     let (count, given) = (predecessors.len(), i.args.len() / 2);
-    ensure!(count == given, Phi, "block %{label} has {count} predecessors, but {given} are listed");
+    ensure!(count == given, Phi, "block %{label} has {count} predecessors, but the phi lists {given}");
     for (n, pair) in i.args.chunks_exact(2).enumerate() {
         let (value, parent) = (i.def(pair[0]), i.def(pair[1]));
         i.takes(2 * n, SAME)?;

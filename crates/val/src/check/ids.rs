@@ -191,7 +191,7 @@ fn unusual(i: &At<'_>, id: u32, def: Def, takes: u16, memo: &mut Memo<'_>) -> Ch
         let is_forward = takes & FORWARD != 0
             || def.op == Op::Label && i.op != Op::ExtInst
             || def.op == Op::Function && i.op != Op::ExtInst
-            || def.is & is::FORWARD_POINTER != 0 && takes & is::TYPE != 0 && def.op.is_type();
+            || def.is & is::FORWARD_POINTER != 0 && takes & is::TYPE != 0 && i.ty(id).is_pointer();
         ensure!(is_forward, Undefined, "%{id} is used before its definition");
     }
     if def.block != i.block && def.block != 0 && i.block != 0 && def.op != Op::Label {

@@ -20,6 +20,9 @@ const ATTRIBUTES: [S; 2] = [S::HitObjectAttributeNV, S::HitObjectAttributeEXT];
 pub fn check(i: &At<'_>) -> Check {
     let query = |result| i.row(result, &[QUERY, I32.constant()]);
     let object = |result| hit_object(i, result);
+    if matches!(i.op, Op::TraceRayKHR | Op::TraceRayMotionNV | Op::ReportIntersectionKHR | Op::ExecuteCallableKHR) {
+        repacks(i)?;
+    }
     match i.op {
         Op::TraceRayKHR => trace(i, 0, 0).and_then(|()| i.only_in(TRACING)),
         Op::TraceRayMotionNV => trace(i, 0, 1).and_then(|()| i.only_in(TRACING)),

@@ -75,6 +75,7 @@ impl<'m> Facts<'m> {
         let mut reached = vec![0; self.functions.len()];
         let mut work: Vec<_> =
             self.entry_points.iter().map(|e| (self.function_row(e.function), self.traits(e))).collect();
+        self.all_stages = work.iter().fold(0, |all, root| all | root.1);
         while let Some((row, stages)) = work.pop() {
             if row != 0 && stages & !reached[row] != 0 {
                 reached[row] |= stages;

@@ -1,7 +1,7 @@
 //! Which decorations each id and member has, with groups expanded.
 
 use super::{Facts, is};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::Inst;
 use spirel_grammar::{Decoration, Op};
 
@@ -39,18 +39,18 @@ impl<'m> Facts<'m> {
     /// Sorts the decorations, and copies those of groups to their targets.
     pub(super) fn finish_decorations(&mut self) {
         self.decorations.sort_by_key(|applied| (applied.target, applied.member));
-        let (mut copies, mut done) = (Vec::new(), FxHashSet::default());
+        let (mut copies, mut done, mut groups) = (Vec::new(), FxHashSet::default(), FxHashMap::default());
         for inst in self.group_uses.iter().map(|&index| self.module.inst(index as usize)) {
             let (group, targets) = (inst.args()[0], &inst.args()[1..]);
+            // One of each kind is all that the rules look at, and it bounds the number of copies.
+            let shared: &Vec<Applied<'m>> = groups.entry(group).or_insert_with(|| {
+                let mut kinds = FxHashSet::default();
+                self.decorations_of(group, None).iter().copied().filter(|applied| kinds.insert(applied.kind)).collect()
+            });
             for place in targets.chunks(if inst.op() == Op::GroupDecorate { 1 } else { 2 }) {
                 let (target, member, at) = (place[0], place.get(1).copied(), inst.index() as u32);
                 if done.insert((group, target, member)) {
-                    copies.extend(self.decorations_of(group, None).iter().map(|d| Applied {
-                        target,
-                        member,
-                        at,
-                        ..*d
-                    }));
+                    copies.extend(shared.iter().map(|applied| Applied { target, member, at, ..*applied }));
                 }
             }
         }

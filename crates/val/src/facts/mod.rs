@@ -111,6 +111,8 @@ pub struct Facts<'m> {
     calls: Vec<u32>,
     pub flow: Flow,
     pub entry_points: Vec<EntryPoint<'m>>,
+    /// The stages of all entry points together.
+    pub all_stages: Stages,
     /// Each execution mode's function id and instruction index, sorted.
     pub modes: Vec<(u32, u32)>,
     /// The indexes of the instructions that apply decoration groups.
@@ -147,6 +149,7 @@ impl<'m> Facts<'m> {
             calls: Vec::new(),
             flow: Flow::default(),
             entry_points: Vec::new(),
+            all_stages: 0,
             modes: Vec::new(),
             group_uses: Vec::new(),
             variable_stages: Vec::new(),

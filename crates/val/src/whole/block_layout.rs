@@ -153,13 +153,20 @@ impl Layouts<'_> {
         self.structs_under(ty, rules, class);
         facts.at(at.unwrap_or(0), || {
             let extent = self.extent(ty, rules, None)?;
-            ensure!(
-                extent.straddles & 1 == 0,
-                BlockLayout,
-                "a vector in {ty} straddles a 16-byte boundary, which only the scalar layout allows"
-            );
+            if extent.straddles & 1 != 0 {
+                let member = self.straddling(ty, rules).map_or(String::new(), |number| format!("member {number} of "));
+                fail!(BlockLayout, "a vector in {member}{ty} straddles a 16-byte boundary; see --scalar-block-layout");
+            }
             Ok(())
         });
+    }
+
+    fn straddling(&self, ty: &Type<'_>, rules: Rules) -> Option<u32> {
+        (0..ty.count).take_while(|_| ty.is_struct()).find(|&number| {
+            let offset = self.facts.decoration(ty.id, Some(number), D::Offset).unwrap_or(0);
+            let extent = self.extent(self.facts.part(ty, number as usize), rules, Some((ty.id, number)));
+            extent.is_ok_and(|extent| extent.straddles >> (offset % 16) & 1 != 0)
+        })
     }
 
     /// Lays out every struct within a type, inner ones first.

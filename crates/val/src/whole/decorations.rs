@@ -21,10 +21,11 @@ pub fn check(facts: &Facts<'_>) {
         for (n, applied) in run.iter().enumerate() {
             facts.at(applied.at as usize, || {
                 form(facts, applied)?;
+                company(applied.kind, &run[..n])?;
                 if facts.op_of(applied.target) == Op::DecorationGroup && applied.member.is_none() {
                     return Ok(());
                 }
-                company(applied.kind, &run[..n])?;
+
                 let is_shared =
                     matches!(facts.module.inst(applied.at as usize).op(), Op::GroupDecorate | Op::GroupMemberDecorate);
                 ensure!(
@@ -245,14 +246,9 @@ fn rounded_uses(i: &At<'_>, rounded: &FxHashSet<u32>) -> Check {
 #[inline]
 fn meaning(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     let (id, kind, value) = (applied.target, applied.kind, applied.value());
-    let has_default = || match facts.def(id).block {
-        0 => {
-            facts.has(C::FloatControls2)
-                && facts.functions[1..]
-                    .iter()
-                    .any(|function| facts.blocks[function.blocks.start as usize].stages & FAST_MATH_DEFAULT != 0)
-        }
-        block => facts.blocks[block as usize].stages & FAST_MATH_DEFAULT != 0,
+    let has_default = || {
+        let block = facts.def(id).block as usize;
+        (if block == 0 { facts.all_stages } else { facts.blocks[block].stages }) & FAST_MATH_DEFAULT != 0
     };
     match kind {
         D::Coherent | D::Volatile => {

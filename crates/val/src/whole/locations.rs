@@ -10,9 +10,9 @@ use spirel_grammar::{Decoration as D, StorageClass as S};
 /// No device has this many, so collisions past here are not looked for.
 const MOST_LOCATIONS: u64 = 4096;
 
-/// The components taken in each location.
+/// The variable that takes each component of each location.
 #[derive(Default)]
-pub struct Locations(FxHashMap<(Space, u32), u8>);
+pub struct Locations(FxHashMap<(Space, u32), [u32; 4]>);
 
 /// Variables in different spaces may have the same location.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,7 +38,13 @@ impl Locations {
                 fail!(Location["TileImageEXT-08723"], "a tile image needs a Location")
             };
             let count = if ty.is_array() { ty.count.max(1) } else { 1 };
-            return self.claim(Space { class, is_patch: false, index: 0 }, location.into(), 0, 4 * u64::from(count));
+            return self.claim(
+                id,
+                Space { class, is_patch: false, index: 0 },
+                location.into(),
+                0,
+                4 * u64::from(count),
+            );
         }
         let is_fragment_output = entry.stage == FRAGMENT && class == S::Output;
         ensure!(own(D::Index).is_none() || is_fragment_output, Location, "Index is only for fragment outputs");
@@ -61,7 +67,7 @@ impl Locations {
             index: own(if entry.stage == GEOMETRY { D::Stream } else { D::Index }).unwrap_or(0),
         };
         if let Some(location) = own(D::Location) {
-            return self.place(facts, space(is_patch), ty, location, own(D::Component).unwrap_or(0));
+            return self.place(facts, id, space(is_patch), ty, location, own(D::Component).unwrap_or(0));
         }
         ensure!(ty.is_struct(), Location["Location-04916"], "an {class} that is not a built-in needs a Location");
         ensure!(ty.block, Location["Location-04917"], "{ty} is not a Block, so the variable needs a Location");
@@ -71,12 +77,20 @@ impl Locations {
                 fail!(Location["Location-04919"], "the variable has no Location, so member {member} of {ty} needs one")
             };
             let space = space(is_patch || of(D::Patch).is_some());
-            self.place(facts, space, facts.part(ty, member as usize), location, of(D::Component).unwrap_or(0))?;
+            self.place(facts, id, space, facts.part(ty, member as usize), location, of(D::Component).unwrap_or(0))?;
         }
         Ok(())
     }
 
-    fn place(&mut self, facts: &Facts<'_>, space: Space, ty: &Type<'_>, location: u32, component: u32) -> Check {
+    fn place(
+        &mut self,
+        facts: &Facts<'_>,
+        id: u32,
+        space: Space,
+        ty: &Type<'_>,
+        location: u32,
+        component: u32,
+    ) -> Check {
         ensure!(
             !ty.holds(has::LOCATION),
             Location["Location-04918"],
@@ -85,14 +99,14 @@ impl Locations {
         ensure!(ty.locations != 0, Location, "{ty} cannot be given locations");
         let (element, location, count) = (facts.innermost(ty), u64::from(location), u64::from(ty.locations));
         if !element.is(NUMBERS) {
-            return self.claim(space, location, 0, 4 * count);
+            return self.claim(id, space, location, 0, 4 * count);
         }
         let components = u64::from(element.count) * if element.width == 64 { 2 } else { 1 };
         let mut starts = (location..MOST_LOCATIONS.min(location + count)).step_by(element.locations.max(1) as usize);
-        starts.try_for_each(|location| self.claim(space, location, component.into(), components))
+        starts.try_for_each(|location| self.claim(id, space, location, component.into(), components))
     }
 
-    fn claim(&mut self, space: Space, location: u64, component: u64, count: u64) -> Check {
+    fn claim(&mut self, id: u32, space: Space, location: u64, component: u64, count: u64) -> Check {
         let vuid = match space.class {
             S::Input => "OpEntryPoint-08721",
             S::Output => "OpEntryPoint-08722",
@@ -101,15 +115,16 @@ impl Locations {
         let (mut slot, end) = (4 * location + component, (4 * location + component + count).min(4 * MOST_LOCATIONS));
         while slot < end {
             let (location, next) = (slot / 4, end.min(slot / 4 * 4 + 4));
-            let wanted = ((1 << (next - slot)) - 1) << (slot % 4);
-            let taken = self.0.entry((space, location as u32)).or_default();
-            ensure!(
-                *taken & wanted == 0,
-                Location[vuid],
-                "component {} of location {location} is already taken",
-                (*taken & wanted).trailing_zeros()
-            );
-            (*taken, slot) = (*taken | wanted, next);
+            let owners = self.0.entry((space, location as u32)).or_default();
+            for component in slot % 4..next - 4 * location {
+                let owner = std::mem::replace(&mut owners[component as usize], id);
+                ensure!(
+                    owner == 0,
+                    Location[vuid],
+                    "component {component} of location {location} is already taken by %{owner}"
+                );
+            }
+            slot = next;
         }
         Ok(())
     }

@@ -14,12 +14,12 @@ pub fn check(facts: &Facts<'_>) {
 
 fn resource(facts: &Facts<'_>, id: u32) -> Check {
     let (class, ty) = (facts.type_of(id).class, facts.unarrayed(facts.data_type(id)));
-    let is_used = facts.stages_using(id) != 0;
+
     let has = |kind| facts.is_decorated(id, kind);
     if !facts.vulkan {
         let is_buffer = matches!(class, S::Uniform | S::StorageBuffer) && ty.is_any_block();
         ensure!(
-            !(is_buffer && is_used) || has(D::Binding),
+            !(is_buffer && facts.stages_using(id) != 0) || has(D::Binding),
             Decoration,
             "a buffer that an entry point uses needs a Binding"
         );
@@ -41,11 +41,7 @@ fn resource(facts: &Facts<'_>, id: u32) -> Check {
         let built_in = facts.decoration(id, None, D::BuiltIn).map(BuiltIn);
         let is_heap = matches!(built_in, Some(BuiltIn::SamplerHeapEXT | BuiltIn::ResourceHeapEXT));
         for kind in [D::DescriptorSet, D::Binding] {
-            ensure!(
-                is_heap || has(kind),
-                Decoration["UniformConstant-06677"],
-                "a resource that an entry point uses needs a {kind}"
-            );
+            ensure!(is_heap || has(kind), Decoration["UniformConstant-06677"], "a {class} variable needs a {kind}");
         }
     }
     Ok(())

@@ -1,0 +1,105 @@
+//! Inputs that are large, deep or damaged. Work that grows too fast shows as a test that never ends.
+
+use spirel_binary::Module;
+use spirel_text::{AssembleOptions, assemble};
+use spirel_val::{ERROR_LIMIT, Options, Report, validate};
+
+fn words(decorations: &str, globals: &str, body: &str) -> Vec<u32> {
+    let text = format!(
+        "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
+        OpExecutionMode %main LocalSize 1 1 1 {decorations}
+        %void = OpTypeVoid %fn = OpTypeFunction %void %bool = OpTypeBool %uint = OpTypeInt 32 0
+        %true = OpConstantTrue %bool %zero = OpConstant %uint 0 {globals}
+        %main = OpFunction %void None %fn %entry = OpLabel {body} OpReturn OpFunctionEnd"
+    );
+    let target_env = "vulkan1.1".parse().ok();
+    assemble(text.as_bytes(), &AssembleOptions { target_env, ..Default::default() }).unwrap()
+}
+
+fn vulkan() -> Options {
+    Options { target_env: "vulkan1.1".parse().unwrap(), ..Options::default() }
+}
+
+fn verdict(words: Vec<u32>, options: &Options) -> Result<(), Report> {
+    validate(&Module::parse(words).unwrap(), options)
+}
+
+fn each(range: impl Iterator<Item = usize>, line: impl Fn(usize) -> String) -> String {
+    range.map(|n| line(n) + "\n").collect()
+}
+
+#[test]
+fn nesting_is_limited_by_the_option_and_not_by_the_stack() {
+    let down = each(0..20_000, |n| {
+        format!("OpSelectionMerge %m{n} None OpBranchConditional %true %t{n} %m{n} %t{n} = OpLabel")
+    });
+    let module = words("", "", &(down + &each((0..20_000).rev(), |n| format!("OpBranch %m{n} %m{n} = OpLabel"))));
+    let mut options = vulkan();
+    assert_eq!(verdict(module.clone(), &options).unwrap_err().diagnostics[0].rule, "limit");
+    options.limits.control_flow_nesting_depth = 20_000;
+    assert_eq!(verdict(module, &options), Ok(()));
+}
+
+#[test]
+fn a_loop_may_have_many_breaks() {
+    let breaks = each(0..30_000, |n| format!("OpBranchConditional %true %done %b{n} %b{n} = OpLabel"));
+    let body = format!(
+        "OpBranch %head %head = OpLabel OpLoopMerge %done %next None {breaks}
+        OpBranch %next %next = OpLabel OpBranch %head %done = OpLabel"
+    );
+    assert_eq!(verdict(words("", "", &body), &vulkan()), Ok(()));
+}
+
+#[test]
+fn layouts_cost_the_types_and_not_the_bytes() {
+    // Each struct holds the one before twice, and the innermost is a huge array.
+    let types = each(1..60, |n| format!("%s{n} = OpTypeStruct %s{0} %s{0}", n - 1));
+    let offsets = each(1..60, |n| format!("OpMemberDecorate %s{n} 0 Offset 0 OpMemberDecorate %s{n} 1 Offset 4"));
+    let module = words(
+        &format!("OpDecorate %s0 ArrayStride 4 OpDecorate %s59 Block {offsets}"),
+        &format!(
+            "%most = OpConstant %uint 4294967295 %s0 = OpTypeArray %uint %most {types}
+            %ptr = OpTypePointer PushConstant %s59 %data = OpVariable %ptr PushConstant"
+        ),
+        "",
+    );
+    let found = verdict(module, &vulkan()).unwrap_err().diagnostics;
+    assert!(found[0].message.contains("takes the bytes up to 17179869180"), "{found:?}");
+}
+
+#[test]
+fn reporting_stops_at_the_limit() {
+    let report = |count| {
+        verdict(words("", "", &each(0..count, |n| format!("%v{n} = OpIAdd %uint %true %zero"))), &vulkan()).unwrap_err()
+    };
+    let (exact, over) = (report(ERROR_LIMIT), report(1000));
+    assert_eq!((exact.diagnostics.len(), exact.truncated), (ERROR_LIMIT, false));
+    assert_eq!((over.diagnostics.len(), over.truncated), (ERROR_LIMIT, true));
+    assert!(over.to_string().ends_with("stopped after 50 errors"));
+}
+
+#[test]
+fn every_change_of_one_word_gets_a_verdict() {
+    let module = words(
+        "OpDecorate %array ArrayStride 4 OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+        OpDecorate %data DescriptorSet 0 OpDecorate %data Binding 0",
+        "%array = OpTypeRuntimeArray %uint %block = OpTypeStruct %array %ptr = OpTypePointer StorageBuffer %block
+        %cell = OpTypePointer StorageBuffer %uint %data = OpVariable %ptr StorageBuffer",
+        "OpBranch %head %head = OpLabel %i = OpPhi %uint %zero %entry %old %next OpLoopMerge %done %next None
+        OpBranchConditional %true %next %done %next = OpLabel %at = OpAccessChain %cell %data %zero %i
+        %old = OpLoad %uint %at OpStore %at %i OpBranch %head %done = OpLabel",
+    );
+    assert_eq!(verdict(module.clone(), &vulkan()), Ok(()));
+    let mut rejected = 0;
+    for at in 3..module.len() {
+        for word in (0..module[3] + 1).chain([module[at] + 1, u32::MAX]) {
+            let mut damaged = module.clone();
+            damaged[at] = word;
+            if let Ok(Err(report)) = Module::parse(damaged).map(|module| validate(&module, &vulkan())) {
+                assert!(report.has_errors());
+                rejected += 1;
+            }
+        }
+    }
+    assert!(rejected > 1000, "{rejected}");
+}

@@ -8,6 +8,7 @@ use graph::{Cause, Node};
 use spirel_binary::Module;
 use spirel_grammar::{Class, Op};
 use spirel_ir::{CallGraph, Context, Id};
+use spirel_opt::Optimizer;
 use spirel_val::{Finding, Options, Report, Severity};
 
 /// Each warning costs a search for its source line.
@@ -32,7 +33,7 @@ pub fn lint(module: &Module) -> Result<Report, Report> {
     if !module.insts().any(|inst| takes_derivative(inst.op())) {
         return Ok(Report::default());
     }
-    let mut ctx = Context::load(module).map_err(|error| Report::error("module-layout", error.to_string()))?;
+    let mut ctx = in_ssa_form(module).map_err(|error| Report::error("analysis", error.to_string()))?;
     let calls = CallGraph::new(&ctx);
     let divergent = uniformity::dependences(&mut ctx, &calls).divergent();
     let mut findings = Vec::new();
@@ -52,6 +53,13 @@ pub fn lint(module: &Module) -> Result<Report, Report> {
         findings.push(warning(format!("{more} more derivatives are under divergent control flow"), None));
     }
     Ok(Report::new(module, findings))
+}
+
+/// With local variables turned into values, each use depends only on the stores that reach it.
+fn in_ssa_form(module: &Module) -> Result<Context, spirel_opt::Error> {
+    let mut ctx = Context::load(module)?;
+    Optimizer::default().add_flag("--scalar-replacement=0")?.add_flag("--ssa-rewrite")?.run(&mut ctx)?;
+    Ok(ctx)
 }
 
 fn warning(message: String, at: Option<usize>) -> Finding {

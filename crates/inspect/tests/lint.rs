@@ -15,7 +15,7 @@ OpDecorate %in Location 0 OpDecorate %flat Location 1 OpDecorate %flat Flat
 %action = OpTypeFunction %void %filter = OpTypeFunction %bool %bool %sink = OpTypeFunction %void %bool
 %setter = OpTypeFunction %void %cell %bool
 %zero = OpConstant %float 0 %true = OpConstantTrue %bool %false = OpConstantFalse %bool
-%first = OpConstant %uint 0 %second = OpConstant %uint 1 %subgroup = OpConstant %uint 3
+%second = OpConstant %uint 1 %subgroup = OpConstant %uint 3
 %in = OpVariable %input Input %flat = OpVariable %input Input %global = OpVariable %private Private
 %negate = OpFunction %bool None %filter %n0 = OpFunctionParameter %bool %n1 = OpLabel
 %n2 = OpLogicalNot %bool %n0 OpReturnValue %n2 OpFunctionEnd
@@ -78,6 +78,9 @@ fn uniform_control_flow_gets_no_warning() {
     for body in [
         "IF_STEADY SAMPLE END",
         "IF_YES END SAMPLE",
+        "OpStore %a %yes OpStore %a %steady %t = OpLoad %bool %a TEST",
+        "%v = OpCompositeConstruct %pair %yes %steady OpStore %both %v
+         %p = OpAccessChain %cell %both %second %t = OpLoad %bool %p TEST",
         "IF_YES OpUnreachable %end = OpLabel SAMPLE",
         "IF_YES OpDemoteToHelperInvocation END SAMPLE",
         "IF_STEADY OpKill %end = OpLabel SAMPLE",

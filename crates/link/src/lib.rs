@@ -24,6 +24,7 @@ mod variants;
 mod verify;
 
 pub use error::{LinkError, Problem};
+pub use symbols::drop_spare_linkage;
 pub use variants::{Condition, CsvError, Variants};
 
 use spirel_grammar::{Op, Version};

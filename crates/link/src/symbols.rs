@@ -16,6 +16,11 @@ pub(crate) struct Unresolved {
 /// Suggesting a name costs a pass over the exports, so only the first few errors do.
 const MOST_SUGGESTIONS: usize = 20;
 
+fn linked(ctx: &Context) -> Vec<Id> {
+    let all = [Section::Globals, Section::Code].into_iter().flat_map(|section| ctx.section(section));
+    all.copied().filter(|&id| !ctx.is_removed(id) && ctx.linkage(id).is_some()).collect()
+}
+
 fn symbol_name(ctx: &Context, id: Id) -> &[u8] {
     string_bytes(ctx.decoration(id, Decoration::LinkageAttributes).unwrap_or_default())
 }
@@ -44,17 +49,22 @@ fn is_castable(ctx: &Context, a: Id, b: Id) -> bool {
     }
 }
 
-impl Job<'_> {
-    fn linked(&self) -> Vec<Id> {
-        let all = [Section::Globals, Section::Code].into_iter().flat_map(|section| self.present(section));
-        all.filter(|&id| self.ctx.linkage(id).is_some()).collect()
+/// Drops the `Linkage` capability once nothing is imported or exported, which may be only after
+/// optimization. A module with no entry point keeps it, since it is only valid as a library.
+pub fn drop_spare_linkage(ctx: &mut Context) {
+    if !ctx.section(Section::EntryPoints).is_empty() && linked(ctx).is_empty() {
+        let is_linkage =
+            |ctx: &Context, id| ctx.op(id) == Op::Capability && ctx.literal(id, 0) == Capability::Linkage.0;
+        ctx.retain_section(Section::Capabilities, |ctx, id| !is_linkage(ctx, id));
     }
+}
 
+impl Job<'_> {
     /// Makes each symbol one instruction. Returns the sets of functions that are variants of one
     /// another instead, each with the first input's at its head.
     pub(crate) fn resolve_symbols(&mut self) -> Vec<Vec<Id>> {
         let (mut groups, mut numbers) = (Vec::<Vec<Id>>::new(), FxHashMap::default());
-        for id in self.linked() {
+        for id in linked(&self.ctx) {
             let number = *numbers.entry(symbol_name(&self.ctx, id)).or_insert(groups.len());
             groups.resize_with(groups.len().max(number + 1), Vec::new);
             groups[number].push(id);
@@ -141,8 +151,7 @@ impl Job<'_> {
 
     /// Drops the linkage that the output does not keep, and reports what is still missing.
     pub(crate) fn finish_linkage(&mut self) {
-        let linked = self.linked();
-        let exports: Vec<Id> = linked.iter().copied().filter(|&id| self.ctx.is_exported(id)).collect();
+        let exports: Vec<Id> = linked(&self.ctx).into_iter().filter(|&id| self.ctx.is_exported(id)).collect();
         let mut unresolved = std::mem::take(&mut self.unresolved);
         unresolved.retain(|_| !self.options.allow_partial_linkage);
         // The implementation defines the built-ins, which OpenCL compilers mark as imports.
@@ -157,13 +166,7 @@ impl Job<'_> {
         }
         self.report_unresolved(&unresolved, &names);
 
-        let keeps_linkage = self.options.create_library || self.options.allow_partial_linkage || !unresolved.is_empty();
-        // A module with no entry point is only valid as a library.
-        if !keeps_linkage && !self.ctx.section(Section::EntryPoints).is_empty() {
-            let is_linkage =
-                |ctx: &Context, id| ctx.op(id) == Op::Capability && ctx.literal(id, 0) == Capability::Linkage.0;
-            self.ctx.retain_section(Section::Capabilities, |ctx, id| !is_linkage(ctx, id));
-        }
+        drop_spare_linkage(&mut self.ctx);
         let is_declaration = |&id: &Id| self.ctx.op(id) == Op::Function && self.ctx.blocks(id).is_empty();
         let (declarations, rest): (Vec<Id>, Vec<Id>) =
             self.present(Section::Code).into_iter().partition(is_declaration);

@@ -1,11 +1,14 @@
 //! `spirel link`.
 
-use crate::files::{self, Input};
-use anyhow::{Context as _, Result};
+use crate::files::{self, Input, Rendered};
+use crate::val_flags::ValidatorFlags;
+use anyhow::{Context as _, Result, ensure};
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use spirel_grammar::TargetEnv;
+use spirel_binary::{Module, to_bytes};
+use spirel_grammar::{Capability, TargetEnv};
 use spirel_ir::Context;
-use spirel_link::{CsvError, LinkOptions, Linker, Variants};
+use spirel_link::{CsvError, LinkOptions, Linker, Variants, drop_spare_linkage};
+use spirel_opt::{Optimizer, Options};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +31,9 @@ struct Args {
     /// The environment that the modules are for
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
+    /// Validate and optimize the result; only what it reaches must then be defined
+    #[arg(short = 'O', conflicts_with_all = ["fnvar_targets", "fnvar_architectures"])]
+    optimize: bool,
     /// Keep the exports
     #[arg(long)]
     create_library: bool,
@@ -52,6 +58,8 @@ struct Args {
     /// Make each variant also ask for the capabilities that it declares
     #[arg(long)]
     fnvar_capabilities: bool,
+    #[command(flatten)]
+    validator: ValidatorFlags,
 }
 
 pub fn command() -> Command {
@@ -71,6 +79,24 @@ fn variants(args: &Args) -> Result<Option<Variants>> {
     Ok(variants)
 }
 
+fn optimize(mut linked: Context, args: &Args) -> Result<Vec<u32>> {
+    ensure!(
+        args.create_library || linked.entry_functions().next().is_some(),
+        "there is no entry point, so -O would remove everything; --create-library keeps the exports"
+    );
+    // Vulkan and OpenGL take no module that still imports or exports, so only the core rules apply to one.
+    let env = args.target_env.filter(|env| env.is_opencl() || !linked.has_capability(Capability::Linkage));
+    let rules = args.validator.options(env);
+    let verdict = spirel_val::validate(&Module::parse(linked.emit()?)?, &rules);
+    verdict.map_err(|report| Rendered(report.in_file("<linked>").render(true)))?;
+    let target_env = args.target_env.unwrap_or_default();
+    let mut optimizer =
+        Optimizer::new(Options { target_env, max_id_bound: rules.limits.id_bound, ..Options::default() });
+    optimizer.add_flag("-O")?.run(&mut linked)?;
+    drop_spare_linkage(&mut linked);
+    Ok(optimizer.emit(&mut linked)?)
+}
+
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
     let options = LinkOptions {
@@ -78,7 +104,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         allow_partial_linkage: args.allow_partial_linkage,
         allow_pointer_mismatch: args.allow_pointer_mismatch,
         use_highest_version: args.use_highest_version,
-        ignore_unreachable_imports: false,
+        ignore_unreachable_imports: args.optimize,
         verify_ids: args.verify_ids,
         variants: variants(&args)?,
     };
@@ -94,6 +120,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
     };
-    files::write(&args.output, spirel_binary::to_bytes(&linked.emit()?))?;
+    let words = if args.optimize { optimize(linked, &args)? } else { linked.emit()? };
+    files::write(&args.output, to_bytes(&words))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -137,8 +137,8 @@ fn compare_entry_point(
     }
     let clean = all.iter().any(|findings| findings.compared > 0 && !findings.undefined_differ);
     if !clean && all.iter().any(|findings| findings.undefined > 0 || findings.undefined_differ) {
-        let cause = all.iter().find_map(|findings| findings.undefined_behaviour.as_ref());
-        let cause = cause.map_or(String::new(), |cause| format!(", through {cause}"));
+        let cause = all.iter().find_map(|findings| findings.clue.as_ref());
+        let cause = cause.map_or(String::new(), |cause| format!("; {cause}"));
         return Err(Verdict::Unknown(format!("the first module's results depend on undefined values{cause}")));
     } else if let Some(error) = slow.filter(|_| !clean && !rounds.is_empty()) {
         return Err(Verdict::Unknown(format!("with the first module, {error}")));

@@ -210,7 +210,8 @@ impl<'m> Declarations<'m> {
             (Op::TypeStruct, members) => self.struct_kind(inst.id(), members, packed),
             (Op::TypePointer, &[storage, pointee]) => Kind::Pointer(StorageClass(storage), pointee),
             (Op::TypeImage, &[texel, ref rest @ ..]) => {
-                Kind::Image(ImageType::new(self.types.number(self.types.of(texel))?, rest)?)
+                // A kernel leaves the type of its texels to the host.
+Kind::Image(ImageType::new(self.types.number(self.types.of(texel)).unwrap_or(Number::Float(32)), rest)?)
             }
             (Op::TypeSampledImage, &[image]) => match self.types[self.types.of(image)].kind {
                 Kind::Image(image) => Kind::SampledImage(image),
@@ -271,7 +272,7 @@ impl<'m> Declarations<'m> {
     fn fold(&mut self, inst: Inst<'m>, op: Op, args: &[u32], mut to: Slot) -> Result<()> {
         let mut steps = Vec::new();
         self.lower_pure(Operation::Core(op), args, &mut to, Liberty::None, &mut steps)?;
-        steps.iter().for_each(|step| step.run(&mut self.registers.image, &mut Noise::default()));
+        steps.iter().for_each(|step| _ = step.run(&mut self.registers.image, &mut Noise::default()));
         self.registers.define(inst.id(), to);
         if self.decoration(inst.id(), WHOLE, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0) {
             self.workgroup_size = Some(inst.id());

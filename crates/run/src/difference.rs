@@ -32,7 +32,8 @@ pub(crate) struct Findings {
     pub undefined_differ: bool,
     /// Values that differ, but by no more than the first module allows.
     pub unstable: usize,
-    pub undefined_behaviour: Option<String>,
+    /// Where undefined values may come from.
+    pub clue: Option<String>,
 }
 
 /// Whether a run fixes a scalar. After undefined behaviour, not even an unwritten one is certain.

@@ -130,6 +130,8 @@ pub struct Outcome {
     pub out_of_bounds: u64,
     /// The instruction that made the first of them.
     pub first_out_of_bounds: Option<String>,
+    /// The first instruction whose result is undefined for its operands, such as a division by zero.
+    pub first_undefined_result: Option<String>,
     /// The first undefined behaviour, such as a branch on an undefined value, and its instruction.
     pub undefined_behaviour: Option<String>,
     /// How much of the code ran.
@@ -144,6 +146,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// What is known about where undefined values come from.
+    pub(crate) fn undefined_clue(&self) -> Option<String> {
+        let result = self.first_undefined_result.as_ref().map(|first| format!("the first undefined result is {first}"));
+        let access =
+            self.first_out_of_bounds.as_ref().map(|first| format!("the first access out of bounds is {first}"));
+        result.or_else(|| self.undefined_behaviour.as_ref().map(|cause| format!("there is {cause}"))).or(access)
+    }
+
     /// What a driver knows.
     pub fn new(outputs: Vec<Output>, subgroup_size: u32) -> Outcome {
         Outcome { outputs, subgroup_size, ..Outcome::default() }

@@ -7,7 +7,7 @@ use crate::{Dimension, Error, Field, ImageForm, ImageKind, Layout, Number, Place
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Serialize, Serializer};
 use spirel_binary::{Inst, Module};
-use spirel_grammar::{Decoration, Dim, ExecutionModel, ImageFormat, Op, StorageClass};
+use spirel_grammar::{AccessQualifier, Decoration, Dim, ExecutionModel, ImageFormat, Op, StorageClass};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -104,7 +104,7 @@ pub struct ImageType {
 impl ImageType {
     /// From the operands of `OpTypeImage` that follow the sampled type.
     pub(crate) fn new(texel: Number, operands: &[u32]) -> Option<ImageType> {
-        let &[dim, _, arrayed, multisampled, sampled, format, ..] = operands else { return None };
+        let &[dim, _, arrayed, multisampled, sampled, format, ref access @ ..] = operands else { return None };
         let kind = match Dim(dim) {
             Dim::Buffer => ImageKind::Buffer,
             Dim::SubpassData => ImageKind::Subpass,
@@ -117,7 +117,8 @@ impl ImageType {
             _ => return None,
         };
         let form = ImageForm { kind, arrayed: arrayed == 1, multisampled: multisampled == 1, number };
-        Some(ImageType { form, format: ImageFormat(format), storage: sampled == 2 && kind != ImageKind::Subpass })
+        let written = access.iter().any(|&access| access != AccessQualifier::ReadOnly.0);
+Some(ImageType { form, format: ImageFormat(format), storage: written || sampled == 2 && kind != ImageKind::Subpass })
     }
 
     /// The channels of the declared format, where three or an unknown number count as four.
@@ -319,7 +320,10 @@ impl<'d, 'm> Reflector<'d, 'm> {
     fn argument(&mut self, index: u32, parameter: Inst) -> Result<Binding> {
         let d = self.declarations;
         let ty = d.types.of(parameter.ty());
-        let (kind, layout) = match d.pointee(ty) {
+        let image = if let Kind::Image(image) = d.types[ty].kind { Some(image) } else { None };
+let (kind, layout) = match d.pointee(ty) {
+_ if image.is_some_and(|image| image.storage) => (ResourceKind::StorageImage, None),
+_ if image.is_some() => (ResourceKind::SampledImage, None),
             Ok((StorageClass::Workgroup, _)) => (ResourceKind::LocalMemory, None),
             Ok((StorageClass::Function, target)) => (ResourceKind::Values, Some(self.layout(target, None)?)),
             Ok((_, target)) => (ResourceKind::StorageBuffer, Some(self.layout(target, Some(d.types[target].size))?)),
@@ -330,7 +334,7 @@ impl<'d, 'm> Reflector<'d, 'm> {
         };
         let (id, place, writable) = (parameter.id(), Place::Argument(index), kind.is_writable());
         let name = d.name(id, WHOLE).unwrap_or_default();
-        Ok(Binding { name, place, kind, count: 1, writable, compared: false, image: None, layout, id })
+        Ok(Binding { name, place, kind, count: 1, writable, compared: false, image, layout, id })
     }
 
     /// The layout of a type or, with a `stride`, of a runtime array of it.

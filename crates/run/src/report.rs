@@ -65,6 +65,7 @@ struct OutcomeJson<'a> {
     coverage: crate::Coverage,
     out_of_bounds: u64,
     first_out_of_bounds: &'a Option<String>,
+    first_undefined_result: &'a Option<String>,
     undefined_behaviour: &'a Option<String>,
 }
 
@@ -107,6 +108,9 @@ impl Outcome {
         if let Some(first) = &self.first_out_of_bounds {
             text += &format!("Accesses out of bounds: {}, first by {first}.\n", self.out_of_bounds);
         }
+        if let Some(first) = &self.first_undefined_result {
+            text += &format!("First undefined result: {first}.\n");
+        }
         if let Some(cause) = &self.undefined_behaviour {
             text += &format!("Undefined behaviour: {cause}.\n");
         }
@@ -129,6 +133,7 @@ impl Outcome {
             coverage: self.coverage,
             out_of_bounds: self.out_of_bounds,
             first_out_of_bounds: &self.first_out_of_bounds,
+            first_undefined_result: &self.first_undefined_result,
             undefined_behaviour: &self.undefined_behaviour,
         };
         serde_json::to_string_pretty(&json).expect("an outcome is plain data") + "\n"

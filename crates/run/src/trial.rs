@@ -115,10 +115,10 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         let interpreted = self.sides[1].run(job, Settings::plain(allowance));
         let runs = [reference.as_ref().ok(), interpreted.as_ref().ok()];
         self.sides.iter_mut().zip(runs).for_each(|(side, run)| run.into_iter().for_each(|run| side.record(run)));
-        let behaviour = runs[0].and_then(|run| run.undefined_behaviour.clone());
+        let misbehaves = runs[0].is_some_and(|run| run.undefined_behaviour.is_some());
         let second = match driven[1].as_ref().unwrap_or(&interpreted) {
             Ok(outcome) => outcome,
-            Err(error @ (Error::OutOfSteps(_) | Error::Driver(_))) if behaviour.is_some() => {
+            Err(error @ (Error::OutOfSteps(_) | Error::Driver(_))) if misbehaves => {
                 return Err(Setback::TooSlow(error.clone()));
             }
             Err(error @ (Error::OutOfSteps(_) | Error::Driver(_))) => {
@@ -128,7 +128,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             Err(error) => return Err(unknown("second", error.clone())),
         };
         let mut findings = difference::find(first, second, runs[0], self.driver.is_some());
-        (findings.unstable, findings.undefined_behaviour) = (findings.suspects.len(), behaviour);
+        (findings.unstable, findings.clue) = (findings.suspects.len(), runs[0].and_then(Outcome::undefined_clue));
         self.explain(job, first, runs, &mut findings.suspects);
         let Some(suspect) = findings.suspects.first() else { return Ok(findings) };
         let text = |bits: Option<u64>| bits.map_or("undefined".into(), |bits| suspect.number.format(bits));

@@ -161,10 +161,10 @@ impl<'m> Program<'m> {
 
     fn describe(&self, step: usize) -> String {
         let inst = self.d.module.inst(self.code.origins[step] as usize);
-        match inst.id() {
-            0 => format!("{} at word {}", inst.op(), inst.offset()),
-            id => format!("%{id} = {} at word {}", inst.op(), inst.offset()),
-        }
+        let extended = inst.ext_inst().and_then(|(set, number)| set.instructions().get(number));
+        let name = extended.or(inst.op().entry()).map_or("", |entry| entry.name());
+        let result = if inst.id() == 0 { String::new() } else { format!("%{} = ", inst.id()) };
+        format!("{result}{name} at byte {:#x}", 4 * inst.offset())
     }
 
     /// The job must have passed [`Job::check`].
@@ -207,6 +207,7 @@ impl<'m> Program<'m> {
             waits: 0,
             out_of_bounds: 0,
             first_out_of_bounds: None,
+            first_undefined_result: None,
             undefined_behaviour: None,
         };
         let in_order =
@@ -260,7 +261,7 @@ impl<'m> Program<'m> {
         let shared = memory.append_undefined(self.workgroup.size + locals * LOCAL_ARGUMENT_BYTES);
         self.workgroup.place(memory, shared.start, false);
         for (index, resource) in job.resources.iter().enumerate() {
-            let region = memory.append(&resource.data.bytes, matches!(resource.place, Place::Descriptor { .. }));
+            let region = memory.append(&resource.data.bytes, matches!(resource.place, Place::Descriptor { .. } | Place::Argument(_)));
             memory.regions[FIRST_RESOURCE_REGION as usize + index] = region;
             if let Place::Address(target) = resource.place {
                 memory.regions[(Number::address(target) / REGION_SPAN) as usize] = region;
@@ -278,11 +279,12 @@ impl<'m> Program<'m> {
                 memory.regions[region as usize] =
                     Region { start: next_local, size: LOCAL_ARGUMENT_BYTES as u32, ..Region::default() };
                 next_local += LOCAL_ARGUMENT_BYTES;
-            } else {
-                region = FIRST_RESOURCE_REGION + job.find(&binding.place, binding.kind, None)? as u64;
-            }
-            let mut value = vec![Cell::new(region * REGION_SPAN); slot.count as usize];
-            if self.d.pointee(slot.ty).is_err() {
+            } else if let Some(resource) = job.resources_for(binding, 0)?.data {
+region = FIRST_RESOURCE_REGION + resource as u64;
+}
+let bits = if binding.image.is_some() { region - FIRST_RESOURCE_REGION + 1 } else { region * REGION_SPAN };
+let mut value = vec![Cell::new(bits); slot.count as usize];
+if binding.image.is_none() && self.d.pointee(slot.ty).is_err() {
                 let pieces: Vec<Piece> = self.d.types.leaves(slot.ty).into_iter().map(Piece::of_leaf).collect();
                 memory.load(Cell::new(region * REGION_SPAN), 0, &pieces, &mut value);
             }
@@ -328,6 +330,7 @@ impl<'m> Program<'m> {
             steps: machine.steps,
             out_of_bounds: machine.out_of_bounds,
             first_out_of_bounds: machine.first_out_of_bounds.map(|step| self.describe(step)),
+            first_undefined_result: machine.first_undefined_result.map(|step| self.describe(step)),
             undefined_behaviour: machine
                 .undefined_behaviour
                 .map(|(cause, at)| format!("{cause} ({})", self.describe(at))),

@@ -184,10 +184,11 @@ fn size_query(op: Op, image: &Image, level: f64) -> [Cell; 4] {
     sizes.map(|size| Cell::new(size as u64))
 }
 
+/// A kernel may read or write integers in an image of floats, and then gets their bits.
 fn converted(cell: Cell, from: Scalar, to: Scalar, signed: bool) -> Cell {
     let bits = match to {
         _ if from == to => cell.bits,
-        Scalar::Float(_) => to.from_f64(from.to_f64(cell.bits)),
+        Scalar::Float(_) if from.is_float() => to.from_f64(from.to_f64(cell.bits)),
         _ if signed => from.to_i64(cell.bits) as u64 & to.mask(),
         _ => cell.bits & to.mask(),
     };
@@ -292,7 +293,7 @@ impl ImageAccess {
             });
         }
         let lod = match read.optional(self.lod) {
-            Some(lod) => lod,
+            Some(lod) => lod + level_error / 8.0,
             // With one level, the neighbours that a derivative needs make no difference.
             None if image.levels == 1 => 0.0,
             None => texture.level_of_detail(point, self.gradient_pair(read)) + read.lane(self.bias, 0) + level_error,

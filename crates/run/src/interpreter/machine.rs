@@ -132,6 +132,7 @@ pub(super) struct Machine<'a> {
     pub waits: u64,
     pub out_of_bounds: u64,
     pub first_out_of_bounds: Option<usize>,
+    pub first_undefined_result: Option<usize>,
     pub undefined_behaviour: Option<(&'static str, usize)>,
 }
 
@@ -219,7 +220,11 @@ impl Machine<'_> {
         let mut at = invocation.position.pop().unwrap_or_default() as usize;
         loop {
             match steps[at] {
-                Step::Pure(ref pure) => pure.run(&mut invocation.registers, &mut self.noise),
+                Step::Pure(ref pure) => {
+                    if pure.run(&mut invocation.registers, &mut self.noise) {
+                        self.first_undefined_result.get_or_insert(at);
+                    }
+                }
                 Step::Load { to, pointer, ref pieces } => {
                     let pointer = invocation.registers[pointer as usize];
                     self.load(pointer, invocation.private, pieces, &mut invocation.registers[to as usize..], at);
@@ -266,7 +271,7 @@ impl Machine<'_> {
                     break;
                 }
                 Step::Unreachable => {
-                    self.doubt(invocation, "reaching OpUnreachable", at);
+                    self.doubt(invocation, "a path to an unreachable block", at);
                     break;
                 }
                 ref other => self.uncommon(other, invocation, at)?,

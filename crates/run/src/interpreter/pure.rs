@@ -268,8 +268,9 @@ impl Pure {
         Pure::Copy { to, from: from.at, count: from.count }
     }
 
+    /// Returns whether an operation is undefined for the defined operands that it got.
     #[inline(always)]
-    pub fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
+    pub fn run(&self, registers: &mut [Cell], noise: &mut Noise) -> bool {
         match *self {
             Pure::Copy { to, from, count: 1 } => registers[to as usize] = registers[from as usize],
             Pure::Copy { to, from, count } => {
@@ -279,8 +280,8 @@ impl Pure {
                 let cell = registers[from as usize];
                 registers[to as usize..(to + count) as usize].fill(cell);
             }
-            Pure::Lanes(ref lanes) => lanes.run(registers, noise),
-            Pure::Whole(ref whole) => whole.run(registers, noise),
+            Pure::Lanes(ref lanes) => return lanes.run(registers, noise),
+            Pure::Whole(ref whole) => return whole.run(registers, noise),
             Pure::Select { to, count, condition, advance, yes, no } => (0..count).for_each(|lane| {
                 let condition = registers[(condition + lane * advance) as usize];
                 let (yes, no) = (registers[(yes + lane) as usize], registers[(no + lane) as usize]);
@@ -311,6 +312,7 @@ impl Pure {
                 lanes.filter(|lane| lane.bits & exponent == 0).for_each(|lane| lane.bits &= ty.sign_bit());
             }
         }
+        false
     }
 }
 
@@ -334,17 +336,22 @@ fn chain(registers: &[Cell], base: Cell, offset: u64, indices: &[Index]) -> Cell
 
 impl Lanes {
     #[inline(always)]
-    fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
-        let mut at = self.args;
+    fn run(&self, registers: &mut [Cell], noise: &mut Noise) -> bool {
+        let (mut at, mut undefined) = (self.args, false);
         for to in self.to..self.to + self.count {
             let operands = at.map(|register| registers[register as usize]);
             let state = operands.iter().fold(self.looseness, |state, cell| state | cell.state);
             registers[to as usize] = match state.has(State::UNKNOWN) || noise.variant != 0 {
                 true => self.doubtful(operands, state, noise),
-                false => Cell::computed(self.kernel.apply(operands.map(|cell| cell.bits)), state),
+                false => {
+                    let bits = self.kernel.apply(operands.map(|cell| cell.bits));
+                    undefined |= bits.is_none();
+                    Cell::computed(bits, state)
+                }
             };
             at = std::array::from_fn(|n| at[n] + u32::from(self.advance[n]));
         }
+        undefined
     }
 
     #[inline(never)]
@@ -375,7 +382,7 @@ impl Lanes {
 }
 
 impl Whole {
-    fn run(&self, registers: &mut [Cell], noise: &mut Noise) {
+    fn run(&self, registers: &mut [Cell], noise: &mut Noise) -> bool {
         let (mut bits, mut state) = (SmallVec::<[u64; 32]>::new(), self.looseness);
         for (slot, _) in &self.args {
             for cell in &registers[slot.range()] {
@@ -394,6 +401,7 @@ impl Whole {
         if noise.variant != 0 && self.looseness.has(State::LOOSE) && self.ty.is_float() {
             self.shake(&operands, &mut registers[self.to.range()], noise);
         }
+        defined.is_none() && !state.has(State::UNKNOWN)
     }
 
     /// Sums of products lose precision to cancellation, which shaking only the result would miss.

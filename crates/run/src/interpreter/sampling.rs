@@ -4,6 +4,9 @@ use super::memory::{Memory, Piece, REGION_SPAN};
 use super::pure::Cell;
 use crate::{Image, ImageKind, Sampler, State};
 
+/// In texels.
+const FARTHEST: f64 = (1 << 24) as f64;
+
 /// For each face of a cube: the axes and signs that give s, t and the major direction.
 const FACES: [[(usize, f64); 3]; 6] = [
     [(2, -1.0), (1, -1.0), (0, 1.0)],
@@ -108,8 +111,8 @@ impl Texture<'_> {
         let (faces, (face, point)) = if is_cube { (6, project(point)) } else { (1, (0, point)) };
         let layer = (libm::rint(layer) as i64).clamp(0, (self.image.layers / faces) as i64 - 1);
         let extent = self.image.level_extent(level);
-        // Far enough out to wrap, and near enough to step from.
-        let position = |axis: usize| (point[axis] * extent[axis] as f64 + offset[axis]).clamp(-1e15, 1e15);
+
+        let position = |axis: usize| (point[axis] * extent[axis] as f64 + offset[axis]).clamp(-FARTHEST, FARTHEST);
         (layer * faces as i64 + face as i64, std::array::from_fn(position))
     }
 
@@ -117,7 +120,15 @@ impl Texture<'_> {
     fn fetch(&self, mut point: [i64; 3], mut layer: i64, level: usize, reference: Option<f64>) -> [Cell; 4] {
         let extent = self.image.level_extent(level).map(|size| size as i64);
         let is_cube = self.image.form.kind == ImageKind::Cube;
-        if is_cube && !point[..2].iter().all(|index| (0..extent[0]).contains(index)) {
+        let outside = point[..2].iter().filter(|index| is_cube && !(0..extent[0]).contains(index)).count();
+        if outside == 2 && self.blends() {
+            // Only three texels meet at a cube's corner. Their mean stands in for the fourth.
+            let ([x, y, _], ty) = (point.map(|index| index.clamp(0, extent[0] - 1)), self.image.form.number.scalar());
+            let three =
+                [[x, y, 0], [point[0], y, 0], [x, point[1], 0]].map(|it| self.fetch(it, layer, level, reference));
+            let mean = |channel: usize| three.iter().map(|texel| ty.to_f64(texel[channel].bits)).sum::<f64>() / 3.0;
+            return std::array::from_fn(|channel| Cell::new(ty.from_f64(mean(channel))).with(State::LOOSE));
+        } else if outside > 0 {
             // Over the edge lies the next face.
             let centre = |index: i64| (2.0 * index as f64 + 1.0) / extent[0] as f64 - 1.0;
             let mut direction = [0.0; 3];
@@ -160,7 +171,8 @@ impl Texture<'_> {
     pub fn sample(&self, point: [f64; 3], layer: f64, offset: [f64; 3], lod: f64, reference: Option<f64>) -> [Cell; 4] {
         let used = self.level_used(lod);
         let level = used as usize;
-        if lod.is_nan() || self.locate(point, layer, offset, level).1.iter().any(|it| it.is_nan()) {
+        // So far out, a float no longer tells one texel from the next.
+        if lod.is_nan() || !self.locate(point, layer, offset, level).1.iter().all(|it| it.abs() < FARTHEST) {
             return [Cell::UNDEFINED; 4];
         } else if !self.blends() {
             let (layer, position) = self.locate(point, layer, offset, level);

@@ -211,7 +211,7 @@ impl<'m> Declarations<'m> {
             (Op::TypePointer, &[storage, pointee]) => Kind::Pointer(StorageClass(storage), pointee),
             (Op::TypeImage, &[texel, ref rest @ ..]) => {
                 // A kernel leaves the type of its texels to the host.
-Kind::Image(ImageType::new(self.types.number(self.types.of(texel)).unwrap_or(Number::Float(32)), rest)?)
+                Kind::Image(ImageType::new(self.types.number(self.types.of(texel)).unwrap_or(Number::Float(32)), rest)?)
             }
             (Op::TypeSampledImage, &[image]) => match self.types[self.types.of(image)].kind {
                 Kind::Image(image) => Kind::SampledImage(image),

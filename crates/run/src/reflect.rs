@@ -118,7 +118,11 @@ impl ImageType {
         };
         let form = ImageForm { kind, arrayed: arrayed == 1, multisampled: multisampled == 1, number };
         let written = access.iter().any(|&access| access != AccessQualifier::ReadOnly.0);
-Some(ImageType { form, format: ImageFormat(format), storage: written || sampled == 2 && kind != ImageKind::Subpass })
+        Some(ImageType {
+            form,
+            format: ImageFormat(format),
+            storage: written || sampled == 2 && kind != ImageKind::Subpass,
+        })
     }
 
     /// The channels of the declared format, where three or an unknown number count as four.
@@ -321,9 +325,9 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let d = self.declarations;
         let ty = d.types.of(parameter.ty());
         let image = if let Kind::Image(image) = d.types[ty].kind { Some(image) } else { None };
-let (kind, layout) = match d.pointee(ty) {
-_ if image.is_some_and(|image| image.storage) => (ResourceKind::StorageImage, None),
-_ if image.is_some() => (ResourceKind::SampledImage, None),
+        let (kind, layout) = match d.pointee(ty) {
+            _ if image.is_some_and(|image| image.storage) => (ResourceKind::StorageImage, None),
+            _ if image.is_some() => (ResourceKind::SampledImage, None),
             Ok((StorageClass::Workgroup, _)) => (ResourceKind::LocalMemory, None),
             Ok((StorageClass::Function, target)) => (ResourceKind::Values, Some(self.layout(target, None)?)),
             Ok((_, target)) => (ResourceKind::StorageBuffer, Some(self.layout(target, Some(d.types[target].size))?)),

@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 
 const PICTURE_SIDE: u32 = 8;
 const VERTICES: u32 = 16;
+/// For kernels that state none, and often assume a wide one.
+const LOCAL_SIZES: [[u32; 3]; 7] = [[8, 1, 1], [4, 2, 1], [32, 1, 1], [64, 4, 1], [16, 1, 1], [128, 1, 1], [64, 1, 1]];
 const RUNTIME_ELEMENTS: usize = 1024;
 const RUNTIME_SCALARS: usize = 4096;
 const MAX_SEEDED_BYTES: usize = 1 << 24;
@@ -123,7 +125,7 @@ fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile)
         entry_point: first.name.clone(),
         stage,
         size,
-        local_size: [[8, 1, 1], [4, 2, 1], [16, 1, 1]][seed as usize % 3],
+        local_size: LOCAL_SIZES[seed as usize % LOCAL_SIZES.len()],
         subgroup_size: if seed.is_multiple_of(2) { 32 } else { 8 },
         instance: (seed % 3) as u32,
         front_facing: seed % 4 != 1,

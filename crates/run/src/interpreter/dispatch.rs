@@ -261,7 +261,8 @@ impl<'m> Program<'m> {
         let shared = memory.append_undefined(self.workgroup.size + locals * LOCAL_ARGUMENT_BYTES);
         self.workgroup.place(memory, shared.start, false);
         for (index, resource) in job.resources.iter().enumerate() {
-            let region = memory.append(&resource.data.bytes, matches!(resource.place, Place::Descriptor { .. } | Place::Argument(_)));
+            let region = memory
+                .append(&resource.data.bytes, matches!(resource.place, Place::Descriptor { .. } | Place::Argument(_)));
             memory.regions[FIRST_RESOURCE_REGION as usize + index] = region;
             if let Place::Address(target) = resource.place {
                 memory.regions[(Number::address(target) / REGION_SPAN) as usize] = region;
@@ -280,11 +281,11 @@ impl<'m> Program<'m> {
                     Region { start: next_local, size: LOCAL_ARGUMENT_BYTES as u32, ..Region::default() };
                 next_local += LOCAL_ARGUMENT_BYTES;
             } else if let Some(resource) = job.resources_for(binding, 0)?.data {
-region = FIRST_RESOURCE_REGION + resource as u64;
-}
-let bits = if binding.image.is_some() { region - FIRST_RESOURCE_REGION + 1 } else { region * REGION_SPAN };
-let mut value = vec![Cell::new(bits); slot.count as usize];
-if binding.image.is_none() && self.d.pointee(slot.ty).is_err() {
+                region = FIRST_RESOURCE_REGION + resource as u64;
+            }
+            let bits = if binding.image.is_some() { region - FIRST_RESOURCE_REGION + 1 } else { region * REGION_SPAN };
+            let mut value = vec![Cell::new(bits); slot.count as usize];
+            if binding.image.is_none() && self.d.pointee(slot.ty).is_err() {
                 let pieces: Vec<Piece> = self.d.types.leaves(slot.ty).into_iter().map(Piece::of_leaf).collect();
                 memory.load(Cell::new(region * REGION_SPAN), 0, &pieces, &mut value);
             }

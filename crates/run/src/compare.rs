@@ -17,11 +17,13 @@ pub struct CompareOptions {
     pub step_budget: u64,
     /// Whether some jobs give other values to the specialization constants that both modules have.
     pub specialize: bool,
+    /// Whether floats must match bit for bit even where the module grants liberties.
+    pub exact: bool,
 }
 
 impl Default for CompareOptions {
     fn default() -> CompareOptions {
-        CompareOptions { seed: 0, jobs: 32, step_budget: 100_000_000, specialize: true }
+        CompareOptions { seed: 0, jobs: 32, step_budget: 100_000_000, specialize: true, exact: false }
     }
 }
 
@@ -50,7 +52,7 @@ fn compare_with<'m>(mut driver: Option<Driver>, modules: [&'m Module<'m>; 2], op
     let entries = &reflections[0].entry_points;
     let (mut agreement, mut reason) = (Agreement::default(), None);
     for entry in entries {
-        let trial = Trial::new(modules, driver.as_mut());
+        let trial = Trial::new(modules, driver.as_mut(), options.exact);
         match compare_entry_point(trial, &reflections, entry, options, &mut agreement) {
             Ok(()) => agreement.entry_points += 1,
             Err(Verdict::Unknown(why)) if entries.len() > 1 => {

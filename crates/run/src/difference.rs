@@ -1,5 +1,6 @@
 //! Finds the values in which two runs differ, and sets aside those that the first module does not fix.
 
+use crate::interpreter::pure::Rounding;
 use crate::{Field, Number, Outcome, Output, State};
 use spirel_eval::Scalar;
 
@@ -63,7 +64,7 @@ fn agree(ty: Scalar, a: u64, b: u64, loose: bool, on_driver: bool) -> bool {
 
 /// Compares two runs of one job. `reference` is the interpreter's run of the first module, which knows
 /// what is defined; it is `first` itself unless a driver made that.
-pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome>, on_driver: bool) -> Findings {
+pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome>, rounding: Rounding) -> Findings {
     let mut findings = Findings::default();
     for (index, a) in first.outputs.iter().enumerate() {
         let (b, known) = (second.counterpart(a), reference.and_then(|reference| reference.counterpart(a)));
@@ -86,8 +87,8 @@ pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome
             findings.compared += written;
             // A stage output that is not written is not a value, and the second module need not have it.
             let unset = a.resource.is_none() && b.is_none() && !state.has(State::WRITTEN);
-            let loose = state.has(State::LOOSE) && !a.invariant;
-            if !unset && (other.is_none() || !agree(number.scalar(), x, y, loose, on_driver)) {
+            let loose = state.has(State::LOOSE) && !a.invariant && rounding != Rounding::Fixed;
+            if !unset && (other.is_none() || !agree(number.scalar(), x, y, loose, rounding == Rounding::Coarse)) {
                 let second = other.map(|_| y);
                 findings.suspects.push(Suspect {
                     output: index,

@@ -4,6 +4,7 @@
 //! floats shaken, and a difference counts only if that cannot account for it.
 
 use crate::difference::{self, Findings, Suspect};
+use crate::interpreter::pure::Rounding;
 use crate::interpreter::{Program, Settings};
 use crate::{Coverage, Device, Error, Job, Outcome, Place, Result, Verdict};
 use spirel_binary::Module;
@@ -56,6 +57,7 @@ pub(crate) struct Driver<'d> {
 pub(crate) struct Trial<'a, 'd, 'm> {
     pub sides: [Side<'m>; 2],
     driver: Option<&'a mut Driver<'d>>,
+    rounding: Rounding,
     /// What the first module has taken so far.
     pub steps: u64,
 }
@@ -75,10 +77,16 @@ fn unknown(side: &str, error: Error) -> Setback {
 }
 
 impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
-    pub fn new(modules: [&'m Module<'m>; 2], driver: Option<&'a mut Driver<'d>>) -> Self {
+    pub fn new(modules: [&'m Module<'m>; 2], driver: Option<&'a mut Driver<'d>>, exact: bool) -> Self {
+        let rounding = match driver {
+            _ if exact => Rounding::Fixed,
+            Some(_) => Rounding::Coarse,
+            None => Rounding::Fine,
+        };
         Trial {
             sides: modules.map(|module| Side { module, programs: Vec::new(), reached: Vec::new() }),
             driver,
+            rounding,
             steps: 0,
         }
     }
@@ -127,7 +135,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             }
             Err(error) => return Err(unknown("second", error.clone())),
         };
-        let mut findings = difference::find(first, second, runs[0], self.driver.is_some());
+        let mut findings = difference::find(first, second, runs[0], self.rounding);
         (findings.unstable, findings.clue) = (findings.suspects.len(), runs[0].and_then(Outcome::undefined_clue));
         self.explain(job, first, runs, &mut findings.suspects);
         let Some(suspect) = findings.suspects.first() else { return Ok(findings) };
@@ -155,7 +163,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
                 step_limit,
                 noise,
                 reversed: reordered && side == 0 && noise % 2 == 0,
-                coarse: self.driver.is_some(),
+                rounding: self.rounding,
             };
             self.steps += plain.steps;
             match self.sides[side].run(job, settings) {

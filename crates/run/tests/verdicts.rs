@@ -31,6 +31,12 @@ fn floats_get_only_the_liberties_that_the_module_grants() {
 }
 
 #[test]
+fn an_exact_comparison_grants_none() {
+    let options = CompareOptions { exact: true, ..Default::default() };
+    assert!(matches!(compare(&shader("", DIVIDE), &shader("", MULTIPLY), &options), Verdict::Different(_)));
+}
+
+#[test]
 fn unstable_values_raise_no_alarm() {
     let cancelled = "%a = OpFAdd %float %x %huge  %r = OpFSub %float %a %huge  OpStore %float_out %r";
     assert_eq!(judge("", cancelled, KEEP), "same");

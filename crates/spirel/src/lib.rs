@@ -1,5 +1,7 @@
 //! A SPIR-V toolchain.
 
+pub mod verify;
+
 pub use spirel_binary as binary;
 pub use spirel_grammar as grammar;
 pub use spirel_inspect as inspect;

@@ -59,7 +59,8 @@ fn spirel(folder: &Path, words: &[String], input: &[u8]) -> Output {
     command.args(&words[1..]).current_dir(folder).env_remove("CLICOLOR_FORCE").stdin(stdin).output().unwrap()
 }
 
-fn transcript(case: &Path) -> String {
+/// `opt_flags` are added to every `spirel opt`.
+fn transcript(case: &Path, opt_flags: &[&str]) -> String {
     let scratch = tempfile::tempdir().unwrap();
     let (name, scratch_name) = (case.file_name().unwrap().to_str().unwrap(), scratch.path().to_str().unwrap());
     let mut log = String::new();
@@ -70,7 +71,11 @@ fn transcript(case: &Path) -> String {
             words.iter().map(|word| word.replace("%s", name).replace("%t", scratch_name)).collect();
         let (mut piped, mut errors, mut status) = (Vec::new(), Vec::new(), 0);
         for stage in words.split(|word| word == "|") {
-            let output = spirel(case.parent().unwrap(), stage, &piped);
+            let mut stage = stage.to_vec();
+            if stage.get(1).is_some_and(|word| word == "opt") {
+                stage.splice(2..2, opt_flags.iter().map(|flag| flag.to_string()));
+            }
+            let output = spirel(case.parent().unwrap(), &stage, &piped);
             let code = output.status.code().filter(|&code| code != 101);
             status = code.unwrap_or_else(|| panic!("{} crashed:\n{}", case.display(), shown(&output.stderr)));
             errors.extend(output.stderr);
@@ -107,7 +112,7 @@ fn cases_match_their_snapshots() {
     assert!(!cases.is_empty(), "no case matches `{filter}`");
     let mut failures = String::new();
     for case in &cases {
-        let (expected, actual) = (fs::read_to_string(snapshot_of(case)).unwrap_or_default(), transcript(case));
+        let (expected, actual) = (fs::read_to_string(snapshot_of(case)).unwrap_or_default(), transcript(case, &[]));
         if expected != actual && env::var_os("BLESS").is_some() {
             fs::write(snapshot_of(case), actual).unwrap();
         } else if expected != actual {
@@ -116,6 +121,25 @@ fn cases_match_their_snapshots() {
         }
     }
     assert!(failures.is_empty(), "{failures}If this is right, run again with BLESS=1.");
+}
+
+/// Runs the input and the output of every `spirel opt` on the interpreter, wherever that can judge.
+#[test]
+fn optimizing_keeps_the_meaning() {
+    let filter = env::var("CASE").unwrap_or_default();
+    let optimizes = |path: &PathBuf| commands(path).iter().any(|command| command.contains("spirel opt"));
+    let cases =
+        files_under(&root()).into_iter().filter(|path| path.to_string_lossy().contains(&filter)).filter(optimizes);
+    let (mut faults, mut judged) = (String::new(), 0);
+    for case in cases {
+        let log = transcript(&case, &["--verify", "--verify-budget=300000"]);
+        judged += log.matches("--verify: same").count();
+        for line in log.lines().filter(|line| line.contains("is the first pass at fault")) {
+            writeln!(faults, "{}: {line}", case.display()).unwrap();
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
+    assert!(judged > 0 || !filter.is_empty(), "no case was judged");
 }
 
 /// A mistyped `RUN:` line must not turn a case off.

@@ -4,7 +4,7 @@ use super::decode::Decoder;
 use super::image::SAMPLER_SHIFT;
 use super::machine::{Code, Invocation, Machine, Status, Step};
 use super::memory::{FIRST_RESOURCE_REGION, Memory, Piece, REGION_SPAN, Region};
-use super::pure::{Cell, Noise, Slot};
+use super::pure::{Cell, Noise, Rounding, Slot};
 use super::stage::Grid;
 use crate::data::MAX_BYTES;
 use crate::declarations::{Declarations, Variable};
@@ -29,13 +29,12 @@ pub(crate) struct Settings {
     pub noise: u32,
     /// Whether the last invocation goes first.
     pub reversed: bool,
-    /// Whether the noise also covers what drivers may approximate.
-    pub coarse: bool,
+    pub rounding: Rounding,
 }
 
 impl Settings {
     pub fn plain(step_limit: u64) -> Settings {
-        Settings { step_limit, noise: 0, reversed: false, coarse: false }
+        Settings { step_limit, noise: 0, reversed: false, rounding: Rounding::Fixed }
     }
 }
 
@@ -200,7 +199,11 @@ impl<'m> Program<'m> {
             code: &self.code,
             job,
             memory,
-            noise: Noise { variant: settings.noise, coarse: settings.coarse, random: Random(settings.noise.into()) },
+            noise: Noise {
+                variant: settings.noise,
+                rounding: settings.rounding,
+                random: Random(settings.noise.into()),
+            },
             reached: vec![false; self.code.blocks.len()],
             steps: 0,
             step_limit: settings.step_limit,

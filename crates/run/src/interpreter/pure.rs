@@ -120,20 +120,30 @@ pub(crate) enum Liberty {
     Rounding,
 }
 
+/// How much loose floats may move.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    #[default]
+    Fixed,
+    /// As an optimizer may move them.
+    Fine,
+    /// As a driver may, whose functions and levels of detail are far less precise.
+    Coarse,
+}
+
 /// Stands in for everything that another compiler may do differently.
 #[derive(Clone, Default)]
 pub(crate) struct Noise {
     /// 0 for none. Variant 1 rounds away from zero, 2 towards it, and the rest at random.
     pub variant: u32,
     pub random: Random,
-    /// Whether to imitate a driver, whose functions and levels of detail are far less precise.
-    pub coarse: bool,
+    pub rounding: Rounding,
 }
 
 impl Noise {
     /// An error in a level of detail.
     pub fn level_error(&mut self) -> f64 {
-        if self.coarse { self.random.fraction() - 0.5 } else { 0.0 }
+        if self.rounding == Rounding::Coarse { self.random.fraction() - 0.5 } else { 0.0 }
     }
 
     /// Moves a float by a few units in the last place. One that comes from small round numbers was
@@ -148,9 +158,11 @@ impl Noise {
             round &= value.abs() <= most && (value * unit) as i64 as f64 == value * unit;
         }
         let dice = self.random.bits();
-        let distance = if ty.width() == 16 { 1 } else { (1 + dice % 4) << if self.coarse { 4 } else { 0 } };
+        let distance =
+            if ty.width() == 16 { 1 } else { (1 + dice % 4) << if self.rounding == Rounding::Coarse { 4 } else { 0 } };
         let magnitude = cell.bits & !ty.sign_bit();
         let bits = match self.variant {
+            _ if self.rounding == Rounding::Fixed => cell.bits,
             _ if !finite => return cell.with(State::UNDEFINED),
             _ if magnitude == 0 => cell.bits ^ (dice & ty.sign_bit()),
             _ if round || magnitude <= distance => cell.bits,
@@ -363,7 +375,12 @@ impl Lanes {
         // Floats that are nearly equal may be just that elsewhere, which shaking alone would seldom hit.
         let nearness = if self.operand_ty.width() == 16 { 2 } else { 32 };
         let loose = self.operand_ty.is_float() && (operands[0].state | operands[1].state).has(State::LOOSE);
-        if loose && self.args[1] != ZERO && noise.variant % 3 == 0 && bits[0].abs_diff(bits[1]) <= nearness {
+        if loose
+            && self.args[1] != ZERO
+            && noise.rounding != Rounding::Fixed
+            && noise.variant.is_multiple_of(3)
+            && bits[0].abs_diff(bits[1]) <= nearness
+        {
             bits[1] = bits[0];
         }
         let result = Cell::computed(self.kernel.apply(bits), state);

@@ -42,6 +42,9 @@ struct Args {
     /// Start no new job once an entry point has taken this many scalar instructions
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().step_budget)]
     step_budget: u64,
+    /// Compare floats bit for bit, even where the module grants liberties
+    #[arg(long)]
+    exact: bool,
     /// Leave specialization constants at their defaults
     #[arg(long)]
     keep_spec_defaults: bool,
@@ -60,8 +63,8 @@ pub fn command() -> Command {
 fn judge(args: Vec<OsString>) -> Result<ExitCode> {
     let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
     let (first, second) = (Input::read(&args.first, args.target_env)?, Input::read(&args.second, args.target_env)?);
-    let Args { seed, jobs, step_budget, .. } = args;
-    let options = CompareOptions { seed, jobs, step_budget, specialize: !args.keep_spec_defaults };
+    let Args { seed, jobs, step_budget, exact, .. } = args;
+    let options = CompareOptions { seed, jobs, step_budget, exact, specialize: !args.keep_spec_defaults };
     let (first, second) = (first.parse()?, second.parse()?);
     let verdict = match args.device.driver()? {
         Some(mut driver) if args.interpret_first => spirel_run::compare_across(&mut driver, &first, &second, &options),

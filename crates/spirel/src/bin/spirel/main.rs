@@ -17,6 +17,7 @@ mod run;
 mod stats;
 mod val;
 mod val_flags;
+mod verify;
 
 use anyhow::Result;
 use clap::{ArgMatches, Command};

@@ -3,6 +3,7 @@
 use crate::files::{self, Input, Rendered};
 use crate::pass_flags;
 use crate::val_flags::ValidatorFlags;
+use crate::verify::VerifyArgs;
 use anyhow::{Context as _, Result, anyhow};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
@@ -61,6 +62,8 @@ struct Args {
     /// Validate the module after each pass
     #[arg(long)]
     validate_after_all: bool,
+    #[command(flatten)]
+    verify: VerifyArgs,
     #[command(flatten)]
     validator: ValidatorFlags,
 }
@@ -175,6 +178,7 @@ impl Job<'_> {
         });
         let words = result.and_then(|()| Ok(optimizer.emit(&mut ctx)?)).with_context(|| name.to_string())?;
         self.report_time("write");
+        self.args.verify.check(name, optimizer, module, &words, &self.rules)?;
         Ok(words)
     }
 

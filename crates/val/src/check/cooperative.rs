@@ -104,6 +104,9 @@ pub fn check(i: &At<'_>) -> Check {
         Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixMulAddNV => {
             i.row(MATRIX, &[MATRIX; 3])?;
             let (a, b, c, d) = (i.t(0), i.t(1), i.t(2), i.result);
+            for (ty, wanted) in [(a, Use::MatrixAKHR), (b, Use::MatrixBKHR), (c, Use::MatrixAccumulatorKHR), (d, Use::MatrixAccumulatorKHR)] {
+                ensure!(usage(i, ty).is_none_or(|usage| usage == wanted), Cooperative, "{ty} must have the use {wanted}");
+            }
             [b, c, d].into_iter().try_for_each(|other| agree(i, (a, SCOPE), (other, SCOPE)))?;
             [c, d].into_iter().try_for_each(|sum| agree(i, (a, ROWS), (sum, ROWS)).and_then(|()| agree(i, (b, COLUMNS), (sum, COLUMNS))))?;
             agree(i, (a, COLUMNS), (b, ROWS))
@@ -118,7 +121,7 @@ pub fn check(i: &At<'_>) -> Check {
             let [from, to] = [i.t(0), i.result].map(|ty| usage(i, ty).map(|usage| usage == Use::MatrixAccumulatorKHR));
             ensure!(from != to || from.is_none() && i.t(0).arg(USE) != i.result.arg(USE), Cooperative, "one of the two matrices must be an accumulator, and the other not");
             let differs_in_sign = i.t(0).is(INT.cooperative()) && i.result.is(INT.cooperative().bits(i.t(0).width));
-            i.takes(0, if differs_in_sign { MATRIX } else { MATRIX.component() })?;
+            i.takes(0, if differs_in_sign || i.op == Op::CooperativeMatrixTransposeNV { MATRIX } else { MATRIX.component() })?;
             converted(i)
         }
         Op::CooperativeMatrixReduceEXT => reduce(i),

@@ -148,7 +148,7 @@ fn extended_takes(i: &At<'_>) -> u16 {
         // Composites name their members, and functions their bodies.
         Some((ExtSet::DebugInfo | ExtSet::OpenClDebug, 10 | 20) | (ExtSet::GraphDebug, _)) => DESCRIBES | FORWARD,
         Some((set, _)) if set.is_debug_info() || i.def(i.id()).is & is::NON_SEMANTIC != 0 => DESCRIBES,
-        Some(_) => is::UNTYPED | is::SMALL,
+        Some(_) => is::UNTYPED | is::SMALL | is::FUNCTION,
     }
 }
 
@@ -191,6 +191,7 @@ fn unusual(i: &At<'_>, id: u32, def: Def, takes: u16, memo: &mut Memo<'_>) -> Ch
         let is_forward = takes & FORWARD != 0
             || def.op == Op::Label && i.op != Op::ExtInst
             || def.op == Op::Function && i.op != Op::ExtInst
+            || def.op == Op::GraphARM
             || def.is & is::FORWARD_POINTER != 0 && takes & is::TYPE != 0 && i.ty(id).is_pointer();
         ensure!(is_forward, Undefined, "%{id} is used before its definition");
     }

@@ -268,6 +268,7 @@ fn gather(i: &At<'_>) -> Check {
     if i.op == Op::ImageGatherQCOM {
         i.takes(3, I32)?;
         if let Some(mode) = i.constant(i.arg(3)) {
+            ensure!(mode <= 3, Operand, "the gather mode must be 0 to 3, not {mode}");
             let capability = if mode == 0 { C::ImageGatherLinearQCOM } else { C::ImageGatherExtendedModesQCOM };
             i.needs(capability, format_args!("gather mode {mode}"))?;
         }

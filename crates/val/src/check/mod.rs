@@ -188,7 +188,7 @@ fn operation(i: &At<'_>) -> Check {
         Op::CompositeConstruct => composite::construct(i),
         Op::CompositeConstructReplicateEXT => composite::replicate(i),
         Op::VectorShuffle => composite::shuffle(i),
-        Op::VectorExtractDynamic => composite::whole(i, i.t(0)).and_then(|()| i.row(VALUES, &[VALUES.vector().component(), INT])),
+        Op::VectorExtractDynamic => composite::whole(i, i.t(0)).and_then(|()| i.row(NUMBER.or(BOOL), &[VALUES.vector().component(), INT])),
         Op::VectorInsertDynamic => composite::whole(i, i.result).and_then(|()| i.row(VALUES.vector(), &[SAME, NUMBER.or(BOOL).component(), INT])),
         Op::CopyObject | Op::FreezeKHR => composite::copy(i),
         Op::CopyLogical => composite::copy_logical(i),

@@ -82,8 +82,8 @@ pub fn check(i: &At<'_>) -> Check {
         Op::HitObjectExecuteShaderNV | Op::HitObjectExecuteShaderEXT => object(ANY).and_then(|()| variable(i, 1, PAYLOAD)),
         Op::HitObjectTraceRayNV | Op::HitObjectTraceRayEXT => object(ANY).and_then(|()| trace(i, 1, 0)),
         Op::HitObjectTraceRayMotionNV | Op::HitObjectTraceRayMotionEXT => object(ANY).and_then(|()| trace(i, 1, 1)),
-        Op::HitObjectRecordMissNV | Op::HitObjectRecordMissMotionNV => object(ANY).and_then(|()| i.from(1, &[I32, VEC3, F32, VEC3, F32, F32])),
-        Op::HitObjectRecordMissEXT | Op::HitObjectRecordMissMotionEXT => object(ANY).and_then(|()| i.from(1, &[I32, I32, VEC3, F32, VEC3, F32, F32])),
+        Op::HitObjectRecordMissNV | Op::HitObjectRecordMissMotionNV => object(ANY).and_then(|()| i.from(1, &[U32, VEC3, F32, VEC3, F32, F32])),
+        Op::HitObjectRecordMissEXT | Op::HitObjectRecordMissMotionEXT => object(ANY).and_then(|()| i.from(1, &[I32, U32, VEC3, F32, VEC3, F32, F32])),
         Op::HitObjectRecordHitNV | Op::HitObjectRecordHitMotionNV => object(ANY).and_then(|()| record_hit(i, 8)),
         Op::HitObjectRecordHitWithIndexNV | Op::HitObjectRecordHitWithIndexMotionNV => object(ANY).and_then(|()| record_hit(i, 7)),
         Op::HitObjectRecordFromQueryEXT => {
@@ -103,10 +103,9 @@ pub fn check(i: &At<'_>) -> Check {
 fn hit_object(i: &At<'_>, result: Want) -> Check {
     i.row(result, &[OBJECT])?;
     let (found, is_nv) = (i.pointee(i.t(0)).op, i.name().ends_with("NV"));
-    // The later NV instructions on clusters and spheres take either type.
-    let takes_either = is_nv && i.op > Op::TypeHitObjectNV;
+
     let own = if is_nv { Op::TypeHitObjectNV } else { Op::TypeHitObjectEXT };
-    ensure!(found == own || takes_either, OperandType, "{} must point to an {own}, not to an {found}", i.operand(0));
+    ensure!(found == own, OperandType, "{} must point to an {own}, not to an {found}", i.operand(0));
     i.only_in(TRACING)
 }
 

@@ -85,8 +85,13 @@ pub fn memory(i: &At<'_>, n: usize) -> Check {
 
 /// Checks the memory scope at `scope` and the semantics after it.
 pub fn ordering(i: &At<'_>, scope: usize) -> Check {
-    semantics(i, scope + 1, scope)?;
-    memory(i, scope)
+    memory(i, scope)?;
+    semantics(i, scope + 1, scope)
+}
+
+/// Whether Vulkan's rules for semantics apply.
+fn is_strict(i: &At<'_>) -> bool {
+    i.vulkan || i.memory_model == MemoryModel::Vulkan
 }
 
 fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
@@ -107,9 +112,9 @@ fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
         "the semantics {:#x} have more than one memory order",
         flags.0
     );
-    let takes_sequential = !i.vulkan && i.memory_model != MemoryModel::Vulkan;
+
     ensure!(
-        takes_sequential || order != M::SequentiallyConsistent,
+        !is_strict(i) || order != M::SequentiallyConsistent,
         Semantics["MemorySemantics-10866"],
         "Vulkan does not have {order}"
     );
@@ -122,8 +127,8 @@ fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
         }
         _ => {}
     }
+    let (is_relaxed, has_storage) = (order.0 == 0, flags.intersects(VULKAN_STORAGE));
     if i.vulkan {
-        let (is_relaxed, has_storage) = (order.0 == 0, flags.intersects(VULKAN_STORAGE));
         match op {
             Op::MemoryBarrier => ensure!(!is_relaxed, Semantics["MemorySemantics-10869"], "{op} cannot be relaxed"),
             Op::ControlBarrierArriveEXT => {
@@ -134,12 +139,8 @@ fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
             }
             _ => {}
         }
-        let is_private = i.constant(i.arg(scope)) == Some(Scope::Invocation.0.into());
-        ensure!(
-            is_relaxed || !is_private,
-            Semantics["None-04641"],
-            "with Invocation scope, the order must be relaxed, not {order}"
-        );
+    }
+    if is_strict(i) {
         ensure!(
             is_relaxed || has_storage,
             Semantics["MemorySemantics-10870"],
@@ -167,6 +168,12 @@ fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
         Semantics["MemorySemantics-13551"],
         "a barrier cannot be Volatile"
     );
+    let is_private = i.vulkan && i.constant(i.arg(scope)) == Some(Scope::Invocation.0.into());
+    ensure!(
+        is_relaxed || !is_private,
+        Semantics["None-04641"],
+        "with Invocation scope, the order must be relaxed, not {order}"
+    );
     Ok(())
 }
 
@@ -188,7 +195,7 @@ pub fn unequal(i: &At<'_>) -> Check {
         Semantics["UnequalMemorySemantics-10876"],
         "the Unequal order cannot be stronger than the Equal order"
     );
-    if i.vulkan {
+    if is_strict(i) {
         ensure!(
             !extra.intersects(VULKAN_STORAGE),
             Semantics["UnequalMemorySemantics-10877"],

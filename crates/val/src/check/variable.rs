@@ -168,15 +168,14 @@ fn vulkan_global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
         }
         _ => {}
     }
-    if !matches!(class, S::Input | S::Output) {
-        let is_invariant = decorated(D::Invariant)
-            || ty.is_struct() && i.all_decorations(ty.id).iter().any(|d| d.kind == D::Invariant);
-        ensure!(
-            !is_invariant,
-            Decoration["Invariant-04677"],
-            "Invariant is only for inputs and outputs, not {class} storage"
-        );
-    }
+    let is_invariant = ty.is_struct()
+        && ty.holds(has::INVARIANT)
+        && i.all_decorations(ty.id).iter().any(|applied| applied.kind == D::Invariant);
+    ensure!(
+        !is_invariant || matches!(class, S::Input | S::Output),
+        Decoration["Invariant-04677"],
+        "{ty} has an Invariant member, so it cannot be in {class} storage"
+    );
     let is_buffer = matches!(class, S::StorageBuffer | S::Uniform | S::PushConstant | S::ShaderRecordBufferKHR);
     let takes_long = is_buffer || matches!(class, S::Private | S::Workgroup);
     ensure!(

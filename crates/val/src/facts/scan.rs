@@ -239,7 +239,14 @@ impl<'m> Scan<'_, 'm> {
                     }
                     Section::Annotations if inst.id() == 0 => self.facts.record_decoration(inst),
                     Section::Globals if op == Op::TypeForwardPointer => {
-                        self.facts.defs.get_mut(args[0]).is |= is::FORWARD_POINTER
+                        let def = self.facts.defs.get_mut(args[0]);
+                        ensure!(
+                            def.is & is::FORWARD_POINTER == 0,
+                            Type,
+                            "%{} is already declared as a forward pointer",
+                            args[0]
+                        );
+                        def.is |= is::FORWARD_POINTER;
                     }
                     Section::Names | Section::Globals => {}
                     _ => self.preamble(inst)?,

@@ -71,7 +71,8 @@ pub fn check(facts: &Facts<'_>, flow: &Flow) {
         graph.edges.extend(flow.successors.of(block as u32).iter().copied());
         graph.starts.push(graph.edges.len() as u32);
     }
-    let tree = Dominators::new(&graph, &graph.reversed());
+    let reversed = graph.reversed();
+    let tree = Dominators::new(&graph, &reversed);
     let constructs = vec![Construct::default()];
     let mut walk = Walk { facts, flow, tree: &tree, roles: vec![Role::default(); count], constructs };
     // One fault distorts the constructs around it, so a function gets only its first.
@@ -86,6 +87,13 @@ pub fn check(facts: &Facts<'_>, flow: &Flow) {
     let order = || tree.postorder.iter().rev().skip(1).copied();
     order().for_each(|block| note(block, walk.place(block)));
     order().for_each(|block| note(block, walk.branches(block)));
+    if tree.postorder.len() < count {
+        for (from, to) in unreachable_back_edges(&graph, &reversed, &tree) {
+            if flow.predecessors(to).binary_search(&from).is_ok() {
+                note(from, walk.is_loop(to));
+            }
+        }
+    }
     for construct in &walk.constructs {
         match construct.kind {
             Kind::Switch => note(construct.header, walk.case_order(construct.header)),
@@ -93,6 +101,32 @@ pub fn check(facts: &Facts<'_>, flow: &Flow) {
             _ => {}
         }
     }
+}
+
+/// The edges that close a cycle among the blocks that no entry leads to.
+fn unreachable_back_edges(graph: &Graph, reversed: &Graph, tree: &Dominators) -> Vec<(u32, u32)> {
+    let blocks = 0..tree.nodes.len() as u32;
+    let mut is_seen: Vec<bool> = blocks.clone().map(|block| tree.reaches(block)).collect();
+    let (mut is_open, mut path, mut found) = (vec![false; is_seen.len()], Vec::new(), Vec::new());
+    for root in blocks.clone().filter(|&block| reversed.of(block).is_empty()).chain(blocks) {
+        let mut next = Some(root);
+        while next.is_some() || !path.is_empty() {
+            if let Some(block) = next.take().filter(|&block| !std::mem::replace(&mut is_seen[block as usize], true)) {
+                is_open[block as usize] = true;
+                path.push((block, graph.of(block).iter()));
+            }
+            let Some((from, edges)) = path.last_mut() else { break };
+            match edges.next() {
+                Some(&to) if is_open[to as usize] => found.push((*from, to)),
+                Some(&to) => next = Some(to),
+                None => {
+                    is_open[*from as usize] = false;
+                    path.pop();
+                }
+            }
+        }
+    }
+    found
 }
 
 impl Walk<'_> {
@@ -118,6 +152,13 @@ impl Walk<'_> {
             );
         }
         if merge == 0 || !self.tree.reaches(block) {
+            let is_entered = continue_target != 0 && self.tree.reaches(continue_target);
+            ensure!(
+                !is_entered,
+                Structure,
+                "the loop is unreachable, but its continue target %{} is not",
+                self.label(continue_target)
+            );
             return Ok(());
         }
         let encloses = |other: u32| self.tree.nodes[other as usize].parent == block;
@@ -208,7 +249,7 @@ impl Walk<'_> {
         let label = self.label(to);
         if target.is_visited {
             let continue_target = self.flow.headers[to as usize].continue_target;
-            ensure!(continue_target != 0, Structure, "a branch back to %{label} needs it to be a loop header");
+            self.is_loop(to)?;
             let other = std::mem::replace(&mut self.roles[to as usize].back_edge, from);
             ensure!(other == 0, Structure, "loop %{label} already has a back edge from %{}", self.label(other));
             let is_single = from == to && continue_target == to;
@@ -266,6 +307,12 @@ impl Walk<'_> {
             let (case, to) = (self.label(case), self.label(to));
             ensure!(is_ordered, Structure, "case %{case} falls through to %{to}, so it must be listed just before it");
         }
+        Ok(())
+    }
+
+    fn is_loop(&self, block: u32) -> Check {
+        let is_header = self.flow.headers[block as usize].continue_target != 0;
+        ensure!(is_header, Structure, "a branch back to %{} needs it to be a loop header", self.label(block));
         Ok(())
     }
 

@@ -35,6 +35,7 @@ pub mod has {
     pub const BLOCK: u32 = 1 << 22;
     pub const OFFSET_OR_STRIDE: u32 = 1 << 23;
 
+    pub const INVARIANT: u32 = 1 << 24;
     pub const LOCATION: u32 = 1 << 25;
     pub const SAMPLED_IMAGE: u32 = 1 << 26;
     pub const LOGICAL_POINTER: u32 = STORAGE_POINTER | WORKGROUP_POINTER | OTHER_POINTER;
@@ -327,6 +328,7 @@ impl<'m> Facts<'m> {
             match applied.kind {
                 Decoration::Block => ty.block = true,
                 Decoration::Location => ty.has |= has::LOCATION,
+                Decoration::Invariant => ty.has |= has::INVARIANT,
                 Decoration::BufferBlock => ty.buffer_block = true,
                 Decoration::BuiltIn => ty.built_in |= applied.member.is_some(),
                 Decoration::Offset

@@ -140,7 +140,7 @@ fn held(facts: &Facts<'_>, variable: u32, applied: &Applied<'_>, row: &Row) -> C
 fn mesh_output(facts: &Facts<'_>, entry: &EntryPoint<'_>, variable: u32, applied: &Applied<'_>, row: &Row) -> Check {
     let (built_in, ty, [marked, typed, array, block]) =
         (B(applied.value()), facts.data_type(variable), row.per_primitive);
-    if array == 0 {
+    if array == 0 || facts.stages_using(variable) & MESH_EXT == 0 {
         return Ok(());
     }
     let topology = match built_in {

@@ -115,7 +115,11 @@ fn form(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
 #[inline]
 fn company(kind: D, earlier: &[Applied<'_>]) -> Check {
     let rival = match kind {
-        D::FuncParamAttr | D::UserSemantic | D::CacheControlLoadINTEL | D::CacheControlStoreINTEL => return Ok(()),
+        D::FuncParamAttr
+        | D::UserSemantic
+        | D::UserTypeGOOGLE
+        | D::CacheControlLoadINTEL
+        | D::CacheControlStoreINTEL => return Ok(()),
         D::FunctionRoundingModeINTEL | D::FunctionDenormModeINTEL | D::FunctionFloatingPointModeINTEL => return Ok(()),
         _ if earlier.is_empty() => return Ok(()),
         _ => RIVALS.iter().find(|pair| pair.contains(&kind)).map(|pair| pair[usize::from(pair[0] == kind)]),
@@ -207,6 +211,7 @@ fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         }
         D::InputAttachmentIndex => (class == S::UniformConstant, "InputAttachmentIndex-06678"),
         D::Flat | D::NoPerspective | D::Centroid | D::Sample => (is_interface, "Flat-04670"),
+        D::Invariant => (is_interface, "Invariant-04677"),
         D::PerVertexKHR => (class == S::Input, "PerVertexKHR-06777"),
         _ => (true, ""),
     };

@@ -182,6 +182,7 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
     if !matches!(class, S::Input | S::Output) {
         return Ok(());
     }
+    ensure!(!ty.built_in || ty.block, Location["Location-04919"], "{ty} has built-in members, so it must be a Block");
     let decorations = facts.decorations_of(id, None);
     let has = |kind| decorations.iter().any(|applied| applied.kind == kind);
     if has(D::PerPrimitiveEXT) && entry.stage & (FRAGMENT | MESH_EXT) != 0 {
@@ -197,7 +198,7 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
         Location["Location-04915"],
         "a built-in cannot have a Location or a Component"
     );
-    ensure!(!ty.built_in || ty.block, Location["Location-04919"], "{ty} has built-in members, so it must be a Block");
+
     ensure!(
         entry.stage == FRAGMENT || !has(D::PerVertexKHR),
         Interface["PerVertexKHR-06777"],

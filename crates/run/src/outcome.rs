@@ -28,6 +28,9 @@ impl State {
     /// The module wrote it.
     pub const WRITTEN: State = State(8);
 
+    /// It is undefined because an operation was outside its domain, so not even multiplying it by zero helps.
+    pub(crate) const POISON: State = State(16);
+
     /// Whether any bit of `other` is set.
     #[inline]
     pub fn has(self, other: State) -> bool {

@@ -55,6 +55,8 @@ fn the_second_module_may_define_more_but_not_less() {
     assert_eq!(judge("", &zero, &unset), "different");
     assert_eq!(judge("", "OpStore %uint_out %any", "OpStore %uint_out %u1"), "unknown");
     assert_eq!(judge("", "OpStore %uint_out %u0", "%r = OpIMul %uint %any %u0  OpStore %uint_out %r"), "same");
+    let remainder = "%q = OpUDiv %uint %me %n  %p = OpIMul %uint %q %n  %r = OpISub %uint %me %p  OpStore %uint_out %r";
+    assert_eq!(judge("", remainder, "%r = OpUMod %uint %me %n  OpStore %uint_out %r"), "same");
     let guess = "%c = OpIEqual %bool %any %u1  OpSelectionMerge %end None  OpBranchConditional %c %then %end
                  %then = OpLabel  OpStore %uint_out %many  OpBranch %end  %end = OpLabel";
     assert_eq!(judge("", guess, "OpStore %uint_out %many"), "unknown");

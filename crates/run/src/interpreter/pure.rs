@@ -34,7 +34,7 @@ impl Cell {
     /// The result of an operation on operands whose states add up to `state`.
     #[inline]
     pub fn computed(bits: Option<u64>, state: State) -> Cell {
-        bits.map_or(Cell::UNDEFINED, Cell::new).with(state)
+        bits.map_or(Cell::UNDEFINED.with(State::POISON), Cell::new).with(state)
     }
 
     #[inline]
@@ -391,6 +391,7 @@ impl Lanes {
     fn absorb(&self, operands: [Cell; 2]) -> Option<Cell> {
         let deciding = match self.absorbing {
             Absorbing::Nothing => return None,
+            _ if self.ty != Scalar::Bool && operands.iter().any(|cell| cell.state.has(State::POISON)) => return None,
             Absorbing::Zero => 0,
             Absorbing::Ones => self.ty.mask(),
         };

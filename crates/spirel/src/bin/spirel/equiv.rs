@@ -4,8 +4,9 @@ use crate::device::DeviceArgs;
 use crate::files::{self, Input};
 use anyhow::Result;
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use spirel_binary::Module;
 use spirel_grammar::TargetEnv;
-use spirel_run::{CompareOptions, Verdict};
+use spirel_run::{CompareOptions, Difference, Job, Verdict};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -60,6 +61,19 @@ pub fn command() -> Command {
     Args::command()
 }
 
+/// The options of `spirel run` that give the job. It is saved if asked for, or if no seed gives it.
+fn job_options(Difference { job, seed, .. }: &Difference, first: &Module, path: Option<&Path>) -> Result<String> {
+    let reflection = spirel_run::reflect(first)?;
+    let seeded = || reflection.entry_point(None, None).and_then(|entry| Job::from_seed(&reflection, entry, *seed));
+    let path = match path {
+        Some(path) => path.to_path_buf(),
+        None if seeded().as_ref() == Ok(job) => return Ok(format!("--seed {seed}")),
+        None => tempfile::Builder::new().prefix("spirel-job-").suffix(".json").tempfile()?.keep()?.1,
+    };
+    files::write(&path, job.to_json().as_bytes())?;
+    Ok(format!("--job {}", path.display()))
+}
+
 fn judge(args: Vec<OsString>) -> Result<ExitCode> {
     let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
     let (first, second) = (Input::read(&args.first, args.target_env)?, Input::read(&args.second, args.target_env)?);
@@ -71,23 +85,16 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
         Some(mut driver) => spirel_run::compare_on(&mut driver, &first, &second, &options),
         None => spirel_run::compare(&first, &second, &options),
     };
-    let (status, advice) = match (&verdict, &args.write_job) {
-        (Verdict::Same(_), _) => (0, "This is a test on made-up inputs, not a proof.\n".into()),
-        (Verdict::Unknown(_), _) => (CANNOT_JUDGE, String::new()),
-        (Verdict::Different(difference), None) => (
-            1,
-            format!(
-                "The job with seed {} shows it; --write-job FILE saves that for `spirel run --job`.\n",
-                difference.seed
-            ),
-        ),
-        (Verdict::Different(difference), Some(path)) => {
-            files::write(path, difference.job.to_json().as_bytes())?;
-            if files::is_standard_stream(path) {
+    let (status, advice) = match &verdict {
+        Verdict::Same(_) => (0, "This is a test on made-up inputs, not a proof.\n".into()),
+        Verdict::Unknown(_) => (CANNOT_JUDGE, String::new()),
+        Verdict::Different(difference) => {
+            let options = job_options(difference, &first, args.write_job.as_deref())?;
+            if args.write_job.as_deref().is_some_and(files::is_standard_stream) {
                 eprintln!("{verdict}");
                 return Ok(ExitCode::FAILURE);
             }
-            (1, format!("To see it, run each module with `spirel run --job` and {}.\n", path.display()))
+            (1, format!("To see it, give each module to `spirel run` with {options}\n"))
         }
     };
     files::write(Path::new("-"), format!("{verdict}\n{advice}").as_bytes())?;

@@ -33,6 +33,7 @@ impl Context {
     pub fn is_interchangeable(&self, id: Id) -> bool {
         match self.op(id) {
             Op::TypeStruct => false,
+            Op::SpecConstantOp | Op::SpecConstantComposite => !self.is_decorated(id),
             Op::TypeArray | Op::TypeRuntimeArray | Op::TypePointer | Op::TypeUntypedPointerKHR | Op::Undef => {
                 !self.is_decorated(id)
             }

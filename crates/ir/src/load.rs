@@ -168,6 +168,8 @@ impl Loader {
             (_, Some(ShaderDebugOp::DebugNoLine)) => self.at.debug_line = Id::NONE,
             (_, Some(ShaderDebugOp::DebugScope)) => self.at.scope = id,
             (_, Some(ShaderDebugOp::DebugNoScope)) => self.at.scope = Id::NONE,
+            // Scopes refer to it from wherever their code goes.
+            (_, Some(ShaderDebugOp::DebugInlinedAt)) => self.ctx.section_mut(Section::Globals).push(id),
             _ => return false,
         }
         self.loc = self.ctx.add_location(self.at);

@@ -20,6 +20,7 @@ mod pipeline;
 mod rules;
 mod session;
 mod simplify;
+mod size;
 mod values;
 
 pub use error::Error;

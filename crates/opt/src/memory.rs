@@ -55,6 +55,9 @@ pub(crate) fn wholly_decorated(ctx: &Context, variable: Id, kind: Decoration) ->
 #[inline]
 pub(crate) fn space_of(ctx: &Context, facts: &Facts, pointer: Id) -> Space {
     match ctx.storage_class(ctx.ty(pointer)) {
+        StorageClass::Function if facts.mislabelled_pointers && ctx.op(ctx.pointer_root(pointer)) != Op::Variable => {
+            Space::Unknown
+        }
         StorageClass::Function | StorageClass::Private => Space::Local,
         StorageClass::Workgroup => Space::Workgroup,
         StorageClass::UniformConstant | StorageClass::PushConstant => Space::ReadOnly,

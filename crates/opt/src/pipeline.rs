@@ -8,8 +8,9 @@ use crate::passes::inline::{Inlining, inline};
 use crate::passes::private::private_to_local;
 use crate::passes::promote::{Promotion, promote};
 use crate::passes::repair::legalize_handles;
+use crate::passes::retype::retype_pointers;
 use crate::passes::sweep::{Sweep, sweep};
-use crate::passes::unroll::unroll;
+use crate::passes::unroll::{Unrolling, unroll};
 use crate::session::{Flow, Session};
 use crate::simplify::{Jobs, simplify};
 use rustc_hash::FxHashSet;
@@ -18,32 +19,57 @@ use spirel_ir::{Context, Id};
 
 /// The module is valid after each stage.
 pub(crate) const PERFORMANCE: &[Flag] = &[
-    // Value numbering compares constants by id, so equal ones must be one before anything is cleaned.
-    stage("inline", |s| {
-        s.ctx.unify_globals(|ctx, id| !ctx.op(id).is_type());
-        inline_and_clean(s, &|_, _, _| true);
-    }),
+    stage("inline", inline_all),
     // Only after inlining do most Private variables have a single user.
     stage("private-to-local", private_to_local),
-    stage("optimize-functions", optimize_functions),
+    stage("optimize-functions", |s| optimize_functions(s, true)),
     stage("remove-dead-globals", finish),
 ];
 
-pub(crate) fn inline_and_clean(s: &mut Session, wanted: &dyn Fn(&Context, Id, usize) -> bool) {
-    let clean = |s: &mut Session, function: Id| optimize_function(s, function, Effort::BeforeCopying);
-    inline(s, Inlining { wanted, clean: &clean, marks_lifetimes: true });
+/// What makes the code legal is the same that makes it fast: once calls and copies are gone, each
+/// resource is used where it is declared.
+pub(crate) const LEGALIZATION: &[Flag] = &[
+    stage("inline", inline_all),
+    stage("private-to-local", private_to_local),
+    stage("fix-storage-class", |s| s.each_function(|s, function| retype_pointers(s.ctx, function))),
+    stage("optimize-functions", |s| optimize_functions(s, true)),
+    stage("remove-dead-globals", finish),
+];
+
+/// Value numbering compares constants by id, so equal ones must be one before anything is cleaned.
+pub(crate) fn unify_constants(s: &mut Session) {
+    s.ctx.unify_globals(|ctx, id| !ctx.op(id).is_type());
+}
+
+fn inline_all(s: &mut Session) {
+    unify_constants(s);
+    inline_and_clean(s, &|_, _, _| true, true);
+}
+
+type Wanted<'a> = &'a dyn Fn(&Context, Id, usize) -> bool;
+
+pub(crate) fn inline_and_clean(s: &mut Session, wanted: Wanted, unrolls: bool) {
+    inline_with(s, wanted, &|s, function| optimize_function(s, function, Effort::BeforeCopying, unrolls));
+}
+
+pub(crate) fn inline_as_is(s: &mut Session, wanted: Wanted) {
+    inline_with(s, wanted, &|_, _| {});
+}
+
+fn inline_with(s: &mut Session, wanted: Wanted, clean: &dyn Fn(&mut Session, Id)) {
+    inline(s, Inlining { wanted, clean, marks_lifetimes: true });
     remove_dead_functions(s);
     s.each_function(legalize_handles);
 }
 
-pub(crate) fn optimize_functions(s: &mut Session) {
+pub(crate) fn optimize_functions(s: &mut Session, unrolls: bool) {
     let entries: FxHashSet<Id> = s.ctx.entry_functions().collect();
     let has_calls = s
         .definitions()
         .into_iter()
         .any(|function| s.ctx.function_insts(function).any(|inst| s.ctx.op(inst) == Op::FunctionCall));
     s.each_function(|s, function| {
-        optimize_function(s, function, Effort::Final { is_alone: !has_calls && entries.contains(&function) });
+        optimize_function(s, function, Effort::Final { is_alone: !has_calls && entries.contains(&function) }, unrolls);
         legalize_handles(s, function);
     });
     if has_calls {
@@ -66,7 +92,7 @@ pub(crate) enum Effort {
 }
 
 /// Runs the engines on one function, and again for as long as one opens work for another.
-pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort) {
+pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort, unrolls: bool) {
     // Each level of nested unrolled loops takes a round.
     const MOST_ROUNDS: usize = 24;
     let sweeping = Sweep { is_alone: effort == Effort::Final { is_alone: true }, ..Sweep::ALL };
@@ -82,7 +108,8 @@ pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort) {
         let promoted = propagate_copies(s, &flow) | promote(s, &flow, Promotion::ALL);
         flow.apply(s, |s, flow| sweep(s, flow, sweeping));
         let reshaped = tidy(s, &mut flow);
-        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, true)) && (remove_unreachable(s, &mut flow) | true);
+        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, trivial: true }))
+            && (remove_unreachable(s, &mut flow) | true);
         let worth_polishing = effort != Effort::BeforeCopying && (reshaped || outcome.unfinished);
         if !(unrolled || promoted || worth_polishing) {
             break;

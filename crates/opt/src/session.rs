@@ -26,6 +26,8 @@ pub(crate) struct Facts {
     pub physical: bool,
     /// Built-ins that name the subgroup can change during an invocation.
     pub ray_tracing: bool,
+    /// Some call passes a pointer of another type than the parameter's, as HLSL compilers' raw output does.
+    pub mislabelled_pointers: bool,
     pub floats: FloatModel,
     /// Which narrow types allow more than loads, stores and conversions.
     int8: bool,
@@ -74,6 +76,11 @@ impl Facts {
                 AddressingModel::Physical32 | AddressingModel::Physical64
             ),
             ray_tracing: ctx.has_capability(Capability::RayTracingKHR) || ctx.has_capability(Capability::RayTracingNV),
+            mislabelled_pointers: ctx
+                .functions()
+                .into_iter()
+                .flat_map(|function| ctx.function_insts(function))
+                .any(|inst| mislabels_pointer(ctx, inst)),
             floats: FloatModel::new(ctx, options, structured && !ctx.has_capability(Capability::Kernel)),
             int8: ctx.has_capability(Capability::Int8),
             int16: ctx.has_capability(Capability::Int16),
@@ -91,6 +98,16 @@ impl Facts {
             _ => true,
         }
     }
+}
+
+#[inline]
+fn mislabels_pointer(ctx: &Context, inst: Id) -> bool {
+    ctx.op(inst) == Op::FunctionCall
+        && ctx
+            .args(inst)
+            .skip(1)
+            .zip(ctx.params(ctx.arg(inst, 0)))
+            .any(|(argument, &param)| ctx.ty(argument) != ctx.ty(param))
 }
 
 /// A function's control flow. Passes that change it say so, and their caller builds a new one.

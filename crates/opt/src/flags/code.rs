@@ -5,13 +5,16 @@ use crate::flow::{flatten, merge_blocks, merge_returns, prune, remove_unreachabl
 use crate::passes::copies::propagate_copies;
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
 use crate::passes::inline::{Inlining, inline, wrap_aborts};
+use crate::passes::members::remove_dead_members;
 use crate::passes::private::private_to_local;
 use crate::passes::promote::{Promotion, promote};
 use crate::passes::repair::{holds_handle, legalize_handles};
+use crate::passes::retype::retype_pointers;
+use crate::passes::strip::{strip_debug, strip_non_semantic};
 use crate::passes::sweep::{Sweep, sweep};
-use crate::passes::unroll::unroll;
+use crate::passes::unroll::{Unrolling, unroll};
 use crate::session::{Flow, Session};
-use crate::simplify::{Jobs, Reach, simplify};
+use crate::simplify::{Jobs, Reach, propagate_optimistically, simplify};
 use spirel_grammar::Op;
 use spirel_ir::{CallGraph, Context, Id};
 
@@ -62,14 +65,15 @@ const SIMPLIFY: Jobs = Jobs { constants: true, algebra: true, ..Jobs::NONE };
 
 pub(super) const FLAGS: &[Flag] = &[
     pass("--ccp", "Propagate constants, also through branches that they decide.", |s| {
-        simplify_with(s, Jobs { constants: true, control: true, ..Jobs::NONE });
+        s.ctx.unify_globals(|ctx, id| ctx.is_constant(id));
+        s.each_function(|s, function| propagate_optimistically(s, &Flow::new(s.ctx, function)));
     }),
     pass("--cfg-cleanup", "Remove unreachable blocks.", |s| repeat(s, remove_unreachable)),
     pass("--copy-propagate-arrays", "Read an array from the memory that it is a copy of, if neither changes.", |s| {
         repeat(s, |s, flow| propagate_copies(s, flow));
     }),
     pass("--eliminate-dead-branches", "Fold branches on constants, and remove the code that they skip.", |s| {
-        repeat(s, |s, flow| prune(s, flow) && (flow.apply(s, unwrap) | true));
+        repeat(s, |s, flow| prune(s, flow) | flow.apply(s, |s, flow| unwrap(s, flow, false)));
     }),
     pass(
         "--eliminate-dead-code-aggressive",
@@ -104,6 +108,18 @@ pub(super) const FLAGS: &[Flag] = &[
             promote_with(s, Promotion { single_store: true, ..Promotion::WHOLE });
         },
     ),
+    pass(
+        "--eliminate-dead-members",
+        "Remove the members of structs and blocks that nothing uses. The rest keep their offsets.",
+        remove_dead_members,
+    ),
+    pass(
+        "--fix-storage-class",
+        "Give derived pointers the storage class and layout of the memory that they point to.",
+        |s| {
+            s.each_function(|s, function| retype_pointers(s.ctx, function));
+        },
+    ),
     pass("--if-conversion", "Turn short selections into OpSelect.", |s| repeat(s, |s, flow| flow.apply(s, flatten))),
     pass("--inline-entry-points-exhaustive", "Inline every call, except of functions marked DontInline.", |s| {
         inline_with(s, &|_, _, _| true);
@@ -115,7 +131,10 @@ pub(super) const FLAGS: &[Flag] = &[
         simplify_with(s, Jobs { numbering: Reach::Block, ..Jobs::NONE });
     }),
     pass("--loop-unroll", "Unroll the loops marked Unroll that run a known number of times.", |s| {
-        repeat(s, |s, flow| flow.apply(s, |s, flow| unroll(s, flow, false)) && (remove_unreachable(s, flow) | true));
+        repeat(s, |s, flow| {
+            flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: true, trivial: false }))
+                && (remove_unreachable(s, flow) | true)
+        });
     }),
     pass("--merge-blocks", "Join each block with the one that alone branches to it.", |s| {
         repeat(s, |s, flow| flow.apply(s, merge_blocks));
@@ -146,6 +165,13 @@ pub(super) const FLAGS: &[Flag] = &[
     pass("--ssa-rewrite", "Replace local variables that are only loaded and stored whole by values and phis.", |s| {
         promote_with(s, Promotion::WHOLE);
     }),
+    pass("--strip-debug", "Remove names, sources, lines and other debug information.", strip_debug),
+    pass(
+        "--strip-nonsemantic",
+        "Remove non-semantic instructions and HLSL reflection decorations.",
+        strip_non_semantic,
+    ),
+    pass("--strip-reflect", "The same as --strip-nonsemantic.", strip_non_semantic),
     pass("--vector-dce", "Remove the computation of vector components that nothing reads.", |s| {
         sweep_with(s, Sweep { code: false, ..Sweep::ALL });
     }),

@@ -73,7 +73,11 @@ const fn pipeline(name: &'static str, help: &'static str, stages: &'static [Flag
     Flag { name, argument: Argument::None, help, action: Action::Stages(stages) }
 }
 
-const PIPELINES: &[Flag] = &[pipeline("-O", "Optimize for speed.", crate::pipeline::PERFORMANCE)];
+const PIPELINES: &[Flag] = &[
+    pipeline("-O", "Optimize for speed.", crate::pipeline::PERFORMANCE),
+    pipeline("-Os", "Optimize for size.", crate::size::SIZE),
+    pipeline("--legalize-hlsl", "Make an HLSL compiler's raw output legal for Vulkan.", crate::pipeline::LEGALIZATION),
+];
 
 static TOPICS: &[(&str, &[Flag])] = &[("Pipelines", PIPELINES), ("Functions and code", code::FLAGS)];
 

@@ -30,7 +30,7 @@ pub(crate) fn tidy(s: &mut Session, flow: &mut Flow) -> bool {
         }
         made_values |= flow.apply(s, flatten);
         flow.apply(s, merge_blocks);
-        if !(flow.apply(s, shorten_exits) | flow.apply(s, unwrap)) {
+        if !(flow.apply(s, shorten_exits) | flow.apply(s, |s, flow| unwrap(s, flow, true))) {
             break;
         }
     }

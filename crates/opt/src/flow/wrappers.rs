@@ -6,8 +6,8 @@ use crate::session::{Flow, Session};
 use spirel_grammar::Op;
 use spirel_ir::{Context, Id, Loop};
 
-/// Turns loops that run once into switches, and removes the switches that nothing needs.
-pub(crate) fn unwrap(s: &mut Session, flow: &Flow) -> bool {
+/// Removes the switches that nothing needs. With `loops`, it turns loops that run once into switches.
+pub(crate) fn unwrap(s: &mut Session, flow: &Flow, loops: bool) -> bool {
     let (ctx, cfg) = (&mut *s.ctx, &flow.cfg);
     let mut added = Vec::new();
     let mut changed = false;
@@ -17,7 +17,7 @@ pub(crate) fn unwrap(s: &mut Session, flow: &Flow) -> bool {
         let Some(merge) = cfg.merge(header).filter(|&merge| merge <= nearest_change) else { continue };
         let branch = ctx.terminator(cfg.label(header));
         let done = match Loop::at(cfg, header) {
-            Some(once) => loop_to_switch(ctx, flow, once).map(|body| added.push(body)),
+            Some(once) => loops.then(|| loop_to_switch(ctx, flow, once)).flatten().map(|body| added.push(body)),
             None if ctx.op(branch) == Op::Switch && ctx.arg_count(branch) == 2 => {
                 remove_switch(ctx, flow, header, merge)
             }

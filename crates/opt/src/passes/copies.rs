@@ -1,7 +1,7 @@
 //! Array copy propagation: a variable that is written once, with a copy of memory that never changes,
 //! is read from that memory instead. One that is written once with a constant starts out with it.
 
-use super::private::{is_derived_pointer, retype_pointers};
+use super::retype::{is_derived_pointer, retype_pointers};
 use crate::memory::{Space, is_ordinary, space_of, wholly_decorated};
 use crate::session::{Flow, Session};
 use rustc_hash::FxHashMap;
@@ -83,7 +83,11 @@ fn find_usages(ctx: &Context, flow: &Flow, positions: &mut spirel_ir::Table<u32>
     }
     for (inst, position) in ctx.function_insts(flow.function).filter(|&inst| !ctx.is_debug(inst)).zip(0..) {
         positions.set(inst, position);
-        for (index, pointer) in ctx.args(inst).enumerate().filter(|&(_, arg)| ctx.op(ctx.ty(arg)) == Op::TypePointer) {
+        for (index, pointer) in ctx
+            .args(inst)
+            .enumerate()
+            .filter(|&(_, arg)| ctx.op(ctx.ty(arg)) == Op::TypePointer && ctx.op(arg) != Op::ImageTexelPointer)
+        {
             let root = ctx.pointer_root(pointer);
             let Some(usage) = usages.get_mut(&root) else { continue };
             let interpolates = matches!(ctx.ext_inst(inst), Some((ExtSet::Glsl, number)) if (GlslOp::InterpolateAtCentroid.0..=GlslOp::InterpolateAtOffset.0).contains(&number));
@@ -184,15 +188,18 @@ pub(crate) fn propagate_copies(s: &mut Session, flow: &Flow) -> bool {
                     || is_layout_free(s.ctx, s.ctx.ty(reader))
                     || conversion_cost(s.ctx, s.ctx.ty(reader), 0).is_some())
         };
-        if is_fixed && !is_physical && root != variable && usage.readers.iter().all(fits) {
-            redirect(s.ctx, variable, store, &place);
+        if is_fixed && !is_physical && root != variable && !usage.readers.is_empty() && usage.readers.iter().all(fits) {
+            let source = address(s.ctx, store, &place);
+            usage
+                .readers
+                .iter()
+                .for_each(|&reader| s.ctx.map_args(reader, |_, arg| if arg == variable { source } else { arg }));
             changed = true;
         }
     }
     if changed {
         s.ctx.drop_removed(flow.function);
         retype_pointers(s.ctx, flow.function);
-        convert_loads(s.ctx, flow.function);
     }
     changed
 }
@@ -213,47 +220,14 @@ fn conversion_cost(ctx: &Context, ty: Id, depth: u32) -> Option<u32> {
         .filter(|&cost| cost <= 64)
 }
 
-/// Makes the store compute the source's address instead, and the variable's users use that.
-fn redirect(ctx: &mut Context, variable: Id, store: Id, place: &Place) {
+/// A pointer to a place, computed before `store`.
+fn address(ctx: &mut Context, store: Id, place: &Place) -> Id {
     if place.path.is_empty() {
-        ctx.remove(store);
-        return ctx.replace(variable, place.pointer);
+        return place.pointer;
     }
-    let indices: SmallVec<[Id; 5]> =
-        [place.pointer].into_iter().chain(place.path.iter().map(|&index| ctx.constant_u32(index))).collect();
-    let ty = ctx.type_pointer(ctx.storage_class(ctx.ty(place.pointer)), place_type(ctx, place));
-    ctx.rewrite(store, Op::AccessChain, &indices, &[]);
-    ctx.set_ty(store, ty);
-    crate::session::keep_non_uniform(ctx, place.pointer, store);
-    ctx.replace(variable, store);
-}
-
-/// Where a load's pointer now has another layout, loads that and copies it part by part.
-fn convert_loads(ctx: &mut Context, function: Id) {
-    fn convert(b: &mut spirel_ir::Builder, value: Id, ty: Id) -> Id {
-        if b.ty(value) == ty {
-            return value;
-        }
-        let parts = (0..b.element_count(ty).unwrap_or(0)).map(|index| {
-            let part = b.extract(value, &[index]);
-            convert(b, part, b.element_type(ty, index))
-        });
-        let parts: Vec<Id> = parts.collect();
-        b.add(Op::CompositeConstruct, ty, &parts, &[])
-    }
-    ctx.rebuild_function(function, |b, inst| match b.op(inst) {
-        Op::Load if b.pointee(b.ty(b.arg(inst, 0))).some().is_some_and(|pointee| pointee != b.ty(inst)) => {
-            let loaded = b.load(b.arg(inst, 0));
-            let converted = convert(b, loaded, b.ty(inst));
-            crate::session::replace_value(b, inst, converted);
-        }
-        // Only a Function variable or a parameter can be declared.
-        Op::ExtInst if b.debug_op(inst) == Some(spirel_grammar::ShaderDebugOp::DebugDeclare) => {
-            let subject = b.arg(inst, 3);
-            if b.parent(subject).is_none() || !matches!(b.op(subject), Op::Variable | Op::FunctionParameter) {
-                b.remove(inst);
-            }
-        }
-        _ => {}
-    });
+    let indices: SmallVec<[Id; 4]> = place.path.iter().map(|&index| ctx.constant_u32(index)).collect();
+    let position = ctx.insts(ctx.parent(store)).iter().position(|&inst| inst == store).unwrap_or_default();
+    let pointer = ctx.build_at(ctx.parent(store), position, |b| b.access(place.pointer, &indices));
+    crate::session::keep_non_uniform(ctx, place.pointer, pointer);
+    pointer
 }

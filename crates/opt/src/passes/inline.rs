@@ -194,6 +194,9 @@ impl<'s, 'a> Inliner<'s, 'a> {
         ctx.set_blocks(function, self.blocks);
         ctx.add_locals(function, &self.variables);
         ctx.sort_blocks(function);
+        if self.s.facts.mislabelled_pointers {
+            super::retype::retype_pointers(ctx, function);
+        }
     }
 
     /// Starts on a body, whose first block goes on where the output stands.

@@ -2,10 +2,15 @@
 
 pub(crate) mod copies;
 pub(crate) mod globals;
+pub(crate) mod identical;
 pub(crate) mod inline;
 mod inlined_at;
+pub(crate) mod members;
+pub(crate) mod params;
 pub(crate) mod private;
 pub(crate) mod promote;
 pub(crate) mod repair;
+pub(crate) mod retype;
+pub(crate) mod strip;
 pub(crate) mod sweep;
 pub(crate) mod unroll;

@@ -1,29 +1,11 @@
 //! Makes Private variables local to the one function that uses them in an invocation.
 
 use super::globals::{drop_removed_from_interfaces, forget_in_debug_info};
-use crate::memory::is_access_chain;
+use super::retype::{is_derived_pointer, retype_pointers};
 use crate::session::Session;
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Op, StorageClass};
 use spirel_ir::{CallGraph, Context, Id, Section};
-
-/// Gives each pointer that a function derives by indexing or copying the storage class of its base,
-/// and the type that its indices reach.
-pub(crate) fn retype_pointers(ctx: &mut Context, function: Id) {
-    for inst in ctx.function_insts(function).filter(|&inst| is_derived_pointer(ctx, inst)).collect::<Vec<_>>() {
-        let base_type = ctx.ty(ctx.arg(inst, 0));
-        let (class, pointee) =
-            (ctx.storage_class(base_type), ctx.indexed_type(ctx.pointee(base_type), ctx.args(inst).skip(1)));
-        if pointee.is_some() && (class, pointee) != (ctx.storage_class(ctx.ty(inst)), ctx.pointee(ctx.ty(inst))) {
-            let ty = if ctx.op(inst) == Op::CopyObject { base_type } else { ctx.type_pointer(class, pointee) };
-            ctx.set_ty(inst, ty);
-        }
-    }
-}
-
-pub(crate) fn is_derived_pointer(ctx: &Context, inst: Id) -> bool {
-    is_access_chain(ctx.op(inst)) || (ctx.op(inst) == Op::CopyObject && ctx.op(ctx.ty(inst)) == Op::TypePointer)
-}
 
 /// Whether a function runs at most once in an invocation, so that its variables live as long as Private ones.
 fn runs_once(ctx: &Context, graph: &CallGraph, function: Id) -> bool {

@@ -1,6 +1,7 @@
 //! Makes a function legal again after a pass has moved its values or edges.
 
 use super::promote::{Promotion, promote};
+use super::sweep::{Sweep, sweep};
 use crate::memory::is_access_chain;
 use crate::session::{Flow, Session};
 use rustc_hash::FxHashMap;
@@ -13,6 +14,19 @@ pub(crate) fn holds_handle(ctx: &Context, ty: Id) -> bool {
         matches!(ctx.op(ty), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage | Op::TypeAccelerationStructureKHR)
     };
     !ctx.is_plain_type(ty) && ctx.type_contains(ty, is_handle)
+}
+
+/// Whether an instruction makes or loads an image or a sampler, which must be used in the same block.
+#[inline]
+pub(crate) fn is_tied_to_block(ctx: &Context, inst: Id) -> bool {
+    match ctx.op(inst) {
+        Op::Load => {
+            matches!(ctx.op(ctx.ty(inst)), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage)
+                && is_remakeable(ctx, inst)
+        }
+        Op::CopyObject => matches!(ctx.op(ctx.ty(inst)), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage),
+        op => matches!(op, Op::SampledImage | Op::Image),
+    }
 }
 
 /// Whether a value must not pass through a phi, and gives the same result wherever it is computed again.
@@ -130,7 +144,7 @@ pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
     let ctx = &mut *s.ctx;
     let is_suspect = |ctx: &Context, inst: Id| match ctx.op(inst) {
         Op::Phi => !ctx.is_plain_type(ctx.ty(inst)),
-        op => matches!(op, Op::SampledImage | Op::Image),
+        _ => is_tied_to_block(ctx, inst),
     };
     let suspects: Vec<Id> = ctx.function_insts(function).filter(|&inst| is_suspect(ctx, inst)).collect();
     if suspects.is_empty() {
@@ -150,17 +164,26 @@ pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
     {
         demote_phi(ctx, function, phi);
     }
+    let mut remade = false;
     for block in ctx.blocks(function).to_vec() {
-        let is_missing = |ctx: &Context, value: Id| {
-            matches!(ctx.op(value), Op::SampledImage | Op::Image) && ctx.parent(value) != block
-        };
-        let needs_copy = |&inst: &Id| ctx.op(inst) != Op::Phi && ctx.args(inst).any(|arg| is_missing(ctx, arg));
-        if ctx.insts(block).iter().any(needs_copy) {
-            ctx.rebuild_block(block, |b, inst| {
-                if b.op(inst) != Op::Phi {
-                    remake_operands(b, inst, &is_missing, &mut |_, value| value);
-                }
-            });
+        let is_missing = |ctx: &Context, value: Id| is_tied_to_block(ctx, value) && ctx.parent(value) != block;
+        let consumes = |ctx: &Context, inst: Id| ctx.op(inst) != Op::Phi && !ctx.is_debug(inst);
+        if !ctx.insts(block).iter().any(|&inst| ctx.args(inst).any(|arg| is_missing(ctx, arg)) && consumes(ctx, inst)) {
+            continue;
+        }
+        let mut copies: FxHashMap<Id, Id> = FxHashMap::default();
+        ctx.rebuild_block(block, |b, inst| {
+            while let Some(value) = { b.args(inst).find(|&arg| is_missing(b, arg) && consumes(b, inst)) } {
+                let copy = *copies.entry(value).or_insert_with(|| remake(b, value, &is_missing, &mut |_, value| value));
+                b.map_args(inst, |_, arg| if arg == value { copy } else { arg });
+                remade = true;
+            }
+        });
+    }
+    if remade {
+        let flow = Flow::new(ctx, function);
+        if flow.cfg.numbers().all(|block| flow.cfg.is_structurally_reachable(block)) {
+            sweep(s, &flow, Sweep { code: false, components: false, is_alone: false });
         }
     }
 }

@@ -69,7 +69,7 @@ pub(crate) fn sweep(s: &mut Session, flow: &Flow, sweep: Sweep) -> bool {
     while let Some(inst) = marker.pending.pop() {
         marker.propagate(inst);
     }
-    remove_dead(s.ctx, flow, &s.numbers)
+    remove_dead(s.ctx, flow, &s.numbers, !sweep.code)
 }
 
 impl Marker<'_> {
@@ -89,7 +89,9 @@ impl Marker<'_> {
                 }
             }
             // A loop that never ends must not turn into code that goes on.
-            let is_needed = cfg.merge(block).map_or(header.is_none(), |merge| !cfg.is_reachable(merge));
+            let is_needed = cfg
+                .merge(block)
+                .map_or(header.is_none(), |merge| cfg.continue_target(block).is_some() && !cfg.is_reachable(merge));
             if is_needed || !self.sweep.code {
                 roots.push(ctx.terminator(label));
             }
@@ -234,7 +236,8 @@ fn all_parts(ctx: &Context, value: Id) -> u32 {
     ctx.element_count(ctx.ty(value)).filter(|&count| count < 32).map_or(WHOLE, |count| (1 << count) - 1)
 }
 
-fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>) -> bool {
+/// With `cuts_inserts`, an insert forgets the composite if nothing else of that is read.
+fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>, cuts_inserts: bool) -> bool {
     let cfg = &flow.cfg;
     let is_dead = |ctx: &Context, value: Id| live.get(value) == 0 && ctx.op(ctx.parent(value)) == Op::Label;
     let (mut changed, mut skip_to) = (false, 0);
@@ -264,6 +267,15 @@ fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>) -> bool {
                 Op::CompositeInsert if parts & bit(ctx.literal(inst, 2)) == 0 => {
                     ctx.replace(inst, ctx.arg(inst, 1));
                     return false;
+                }
+                Op::CompositeInsert
+                    if cuts_inserts
+                        && ctx.arg_count(inst) == 3
+                        && parts & !bit(31) == bit(ctx.literal(inst, 2))
+                        && ctx.op(ctx.ty(inst)) == Op::TypeVector =>
+                {
+                    let undefined = ctx.undef_like(inst);
+                    ctx.set_arg(inst, 1, undefined);
                 }
                 Op::CompositeInsert | Op::VectorShuffle | Op::CompositeConstruct => {}
                 _ => return true,

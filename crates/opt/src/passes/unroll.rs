@@ -14,6 +14,15 @@ pub const LARGEST_UNROLLED: usize = 250_000;
 /// How many instructions the exit condition may depend on.
 const MOST_INPUTS: usize = 32;
 
+/// Which loops to unroll.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Unrolling {
+    /// Those marked `Unroll`.
+    pub marked: bool,
+    /// Those that run at most once.
+    pub trivial: bool,
+}
+
 /// A loop with one way out, which is tested in every iteration, and no `continue`.
 #[derive(Clone, Copy)]
 pub(crate) struct SimpleLoop {
@@ -110,17 +119,18 @@ pub(crate) fn has_control(ctx: &Context, header: Id, control: LoopControl) -> bo
 }
 
 /// Unrolls the innermost loops that can be. The caller prunes what follows each last test of the exit,
-/// and calls again for the loops around them. With `also_trivial`, a loop that runs at most once needs no mark.
-pub(crate) fn unroll(s: &mut Session, flow: &Flow, also_trivial: bool) -> bool {
+/// and calls again for the loops around them.
+pub(crate) fn unroll(s: &mut Session, flow: &Flow, which: Unrolling) -> bool {
     let cfg = &flow.cfg;
     let mut added = Vec::new();
     let (mut changed, mut nearest_change, mut nearest_loop) = (false, usize::MAX, usize::MAX);
     for blocks in Loop::all(cfg).rev().filter(|blocks| cfg.is_reachable(blocks.header)) {
         let is_innermost = std::mem::replace(&mut nearest_loop, blocks.header) >= blocks.merge;
         // Copies of a loop that stays a loop gain nothing.
-        let is_asked = is_innermost && has_control(s.ctx, cfg.label(blocks.header), LoopControl::Unroll);
+        let is_asked =
+            which.marked && is_innermost && has_control(s.ctx, cfg.label(blocks.header), LoopControl::Unroll);
         let is_allowed =
-            is_asked || (also_trivial && !has_control(s.ctx, cfg.label(blocks.header), LoopControl::DontUnroll));
+            is_asked || (which.trivial && !has_control(s.ctx, cfg.label(blocks.header), LoopControl::DontUnroll));
         let Some(simple) = SimpleLoop::new(s.ctx, flow, blocks)
             .filter(|_| s.facts.structured && is_allowed && blocks.merge <= nearest_change)
         else {

@@ -122,7 +122,12 @@ impl Simplifier<'_> {
             return if space == Space::ReadOnly { self.number(inst) } else { self.visit_load(inst, space) };
         }
         if effects.has(Effects::READS) {
-            self.memory.read = self.memory.current;
+            let read = if op == Op::Load && is_ordinary(self.ctx, inst) {
+                space_of(self.ctx, &self.facts, self.ctx.arg(inst, 0)).bits()
+            } else {
+                ALL_SPACES
+            };
+            spaces(read).for_each(|space| self.memory.read[space] = self.memory.current[space]);
         }
         if effects.has(Effects::WRITES) && !op.is_terminator() {
             self.memory.clobber(written_spaces(self.ctx, &self.facts, inst));

@@ -6,6 +6,7 @@ mod composite;
 pub(crate) mod constant;
 mod forward;
 mod number;
+mod optimistic;
 mod scalar;
 mod vector;
 
@@ -15,6 +16,7 @@ use crate::values::is_hint;
 pub(crate) use composite::NO_LANE;
 use forward::Memory;
 use hashbrown::HashTable;
+pub(crate) use optimistic::propagate_optimistically;
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Decoration, Op};
 use spirel_ir::{Context, Dominators, Effects, Id, Loc, Table};

@@ -1,6 +1,7 @@
 //! Value numbering: an instruction that repeats an earlier one is replaced by it.
 
 use super::{Reach, Simplifier};
+use crate::passes::repair::is_tied_to_block;
 use crate::values::{is_commutative, is_speculable};
 use hashbrown::hash_table::Entry;
 use spirel_grammar::{Decoration, Op};
@@ -59,9 +60,7 @@ impl Simplifier<'_> {
                 return None;
             }
         };
-        // A sampled image must be used in the block that makes it.
-        let reusable = match self.jobs.numbering == Reach::Block || matches!(op, Op::Phi | Op::SampledImage | Op::Image)
-        {
+        let reusable = match self.jobs.numbering == Reach::Block || op == Op::Phi || is_tied_to_block(ctx, inst) {
             true => ctx.parent(earlier) == ctx.parent(inst),
             false => self.is_available(earlier) || self.hoist(earlier),
         };

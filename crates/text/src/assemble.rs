@@ -56,7 +56,7 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
         start: 0,
         name: "",
         result: None,
-        opcodes: FxHashMap::default(),
+        opcodes: FxHashMap::with_capacity_and_hasher(100, Default::default()),
         enumerants: FxHashMap::default(),
         ext_insts: FxHashMap::default(),
         value_types: IdMap::growing(text.len() / 8),
@@ -153,9 +153,8 @@ impl<'t> Assembler<'t> {
         self.result = None;
         match word.text {
             [b'!', ..] => return self.immediate(word).and_then(|()| self.free_operands()),
-            [b'%', ..] if self.lexer.next.text == b"=" => {
+            [b'%', ..] if self.lexer.take_equals_sign() => {
                 self.result = Some(word);
-                self.lexer.take();
                 word = self.lexer.take();
             }
             b"OpUnknown" => return self.unknown_instruction(),
@@ -197,7 +196,7 @@ impl<'t> Assembler<'t> {
         let Some(entry) = Family::INSTRUCTIONS.find(word.text) else {
             let follows_on_line = self.text[..word.start].iter().rev().find(|byte| !matches!(byte, b' ' | b'\t'));
             return Err(match word.text {
-                [b'%', ..] if word.text.contains(&b'=') || self.lexer.next.text.starts_with(b"=") => {
+                [b'%', ..] if word.text.contains(&b'=') || self.lexer.rest().starts_with(b"=") => {
                     self.error(word, "`=` needs white space on both sides".into())
                 }
                 b"OpUnknown" => self.error(word, "OpUnknown takes its result id as an operand".into()),
@@ -243,14 +242,13 @@ impl<'t> Assembler<'t> {
                 }
                 continue;
             }
-            if self.lexer.at_boundary() {
-                if operand.quantifier == Quantifier::One {
-                    return Err(self.missing(operand.kind, operand.name()));
-                }
-                continue;
-            }
             loop {
-                let word = self.lexer.take();
+                let Some(word) = self.lexer.take_operand() else {
+                    if operand.quantifier == Quantifier::One {
+                        return Err(self.missing(operand.kind, operand.name()));
+                    }
+                    break;
+                };
                 match (word.text[0], operand.kind) {
                     (b'!', _) => return self.immediate(word).map(|()| Flow::Free),
                     (_, kind) if kind.is_id_use() => self.id(word)?,
@@ -260,7 +258,7 @@ impl<'t> Assembler<'t> {
                     (_, kind) if self.other_operand(kind, word)? == Flow::Free => return Ok(Flow::Free),
                     _ => {}
                 }
-                if operand.quantifier != Quantifier::Repeated || self.lexer.at_boundary() {
+                if operand.quantifier != Quantifier::Repeated {
                     break;
                 }
             }
@@ -317,10 +315,11 @@ impl<'t> Assembler<'t> {
     }
 
     fn second_of_pair(&mut self, kind: Kind) -> Fallible<Flow> {
-        if self.lexer.at_boundary() {
-            return Err(self.missing(kind, "the second of a pair"));
-        }
-        let word = self.lexer.take();
+        let word = self.lexer.take_operand().ok_or_else(|| self.missing(kind, "the second of a pair"))?;
+        self.id_or_integer(kind, word)
+    }
+
+    fn id_or_integer(&mut self, kind: Kind, word: Word<'t>) -> Fallible<Flow> {
         match kind {
             _ if word.text[0] == b'!' => return self.immediate(word).map(|()| Flow::Free),
             Kind::IdRef => self.id(word)?,
@@ -380,8 +379,10 @@ impl<'t> Assembler<'t> {
             self.out.push(number);
         }
         // A later version of a non-semantic set may add operands, which are always ids.
-        while set.is_non_semantic() && !self.lexer.at_boundary() {
-            if self.second_of_pair(Kind::IdRef)? == Flow::Free {
+        while set.is_non_semantic()
+            && let Some(word) = self.lexer.take_operand()
+        {
+            if self.id_or_integer(Kind::IdRef, word)? == Flow::Free {
                 return Ok(Flow::Free);
             }
         }
@@ -461,15 +462,14 @@ impl<'t> Assembler<'t> {
     }
 
     fn free_operands(&mut self) -> Fallible<()> {
-        while !self.lexer.at_boundary() {
-            self.free_operand()?;
+        while let Some(word) = self.lexer.take_operand() {
+            self.free_operand(word)?;
         }
         Ok(())
     }
 
     /// An operand that only its own spelling gives a meaning.
-    fn free_operand(&mut self) -> Fallible<()> {
-        let word = self.lexer.take();
+    fn free_operand(&mut self, word: Word<'t>) -> Fallible<()> {
         match word.text[0] {
             b'!' => self.immediate(word),
             b'%' => self.id(word),
@@ -496,10 +496,8 @@ impl<'t> Assembler<'t> {
         let end = self.out.len() + (first_word >> 16) as usize;
         self.out.push(first_word);
         while self.out.len() < end {
-            if self.lexer.at_boundary() {
-                return Err(self.missing(Kind::LiteralInteger, "its word count promises more"));
-            }
-            self.free_operand()?;
+            let word = self.lexer.take_operand();
+            self.free_operand(word.ok_or_else(|| self.missing(Kind::LiteralInteger, "its word count promises more"))?)?;
         }
         Ok(())
     }

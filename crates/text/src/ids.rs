@@ -21,11 +21,11 @@ pub(crate) struct Ids<'t> {
 /// The value of a name that is a number in plain decimal.
 #[inline]
 pub(crate) fn decimal(name: &[u8]) -> Option<u32> {
-    if !matches!(name, [b'1'..=b'9', ..]) {
+    if !matches!(name, [b'1'..=b'9', ..]) || name.len() > 10 {
         return None;
     }
-    let digit = |byte: u8| byte.is_ascii_digit().then(|| u32::from(byte - b'0'));
-    name.iter().try_fold(0u32, |value, &byte| value.checked_mul(10)?.checked_add(digit(byte)?))
+    let digit = |byte: u8| Some(u64::from(byte.wrapping_sub(b'0'))).filter(|&digit| digit < 10);
+    name.iter().try_fold(0, |value, &byte| Some(value * 10 + digit(byte)?))?.try_into().ok()
 }
 
 /// No module can hold 0 or the largest word as an id, so those are names like any other.
@@ -58,19 +58,23 @@ impl<'t> Ids<'t> {
     }
 
     /// The id for a name without its `%`, or `None` if that is no name.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, name: &'t [u8]) -> Option<u32> {
-        if self.reserved.is_some() {
-            if let Some(id) = kept_number(name) {
-                self.largest = self.largest.max(id);
-                return Some(id);
-            }
-        } else if let Some(number) = decimal(name) {
-            let mut id = self.by_number.get(number);
-            if id == 0 {
-                id = self.fresh();
-                *self.by_number.get_mut(number) = id;
-            }
+        let Some(number) = decimal(name).filter(|_| self.reserved.is_none()) else { return self.named(name) };
+        let mut id = self.by_number.get(number);
+        if id == 0 {
+            id = self.fresh();
+            *self.by_number.get_mut(number) = id;
+        }
+        Some(id)
+    }
+
+    #[inline(never)]
+    fn named(&mut self, name: &'t [u8]) -> Option<u32> {
+        if self.reserved.is_some()
+            && let Some(id) = kept_number(name)
+        {
+            self.largest = self.largest.max(id);
             return Some(id);
         }
         let hash = FxBuildHasher.hash_one(Key(name)) as u32;
@@ -78,6 +82,7 @@ impl<'t> Ids<'t> {
         found.map(|row| row.1).or_else(|| self.add_name(name, hash))
     }
 
+    #[inline(never)]
     fn add_name(&mut self, name: &'t [u8], hash: u32) -> Option<u32> {
         if name.is_empty() || !name.iter().all(|&byte| is_name_byte(byte)) {
             return None;

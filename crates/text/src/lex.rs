@@ -33,11 +33,20 @@ pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
+/// Every byte with a meaning between words is below `-`, but for `;`.
+#[inline(always)]
+fn may_end_word(bytes: u64) -> u64 {
+    below(bytes, b'-') | equal(bytes, b';')
+}
+
+#[inline(always)]
+fn starts_plain_word(byte: u8) -> bool {
+    byte == b'%' || (byte > b',' && byte != b';')
+}
+
 pub(crate) struct Lexer<'t> {
     text: &'t [u8],
-    /// The word that [`Lexer::take`] gives next.
-    pub next: Word<'t>,
-    /// Where the word after that starts.
+    /// Where the next word starts.
     at: usize,
     /// Where the last word taken ends.
     pub taken: usize,
@@ -45,44 +54,80 @@ pub(crate) struct Lexer<'t> {
 
 impl<'t> Lexer<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        let at = text.len() - without_bom(text).len();
-        let mut lexer = Lexer { text, next: Word { text: &[], start: at }, at, taken: at };
-        lexer.at = lexer.skip_space(at);
-        lexer.take();
+        let start = text.len() - without_bom(text).len();
+        let mut lexer = Lexer { text, at: start, taken: start };
+        lexer.at = lexer.skip_space(start);
         lexer
+    }
+
+    /// The text from the next word on.
+    #[inline]
+    pub fn rest(&self) -> &'t [u8] {
+        &self.text[self.at..]
     }
 
     #[inline]
     pub fn at_end(&self) -> bool {
-        self.next.text.is_empty()
-    }
-
-    /// Whether the next word cannot be an operand: the text ends, or an opcode or `%id =` follows.
-    #[inline]
-    pub fn at_boundary(&self) -> bool {
-        match self.next.text {
-            [] | [b'O', b'p', b'A'..=b'Z', ..] => true,
-            [b'%', ..] => matches!(self.text[self.at..], [b'='] | [b'=', ..=b' ' | b';', ..]),
-            _ => false,
-        }
+        matches!(self.rest(), [] | [0, ..])
     }
 
     #[inline]
     pub fn take(&mut self) -> Word<'t> {
-        let (word, start) = (self.next, self.at);
-        let end = self.word_end(start);
-        self.next = Word { text: &self.text[start..end], start };
-        self.at = self.skip_space(end);
-        if !word.text.is_empty() {
-            self.taken = word.span().end;
+        let (start, (end, after)) = (self.at, self.scan());
+        if end > start {
+            (self.taken, self.at) = (end, after);
         }
-        word
+        Word { text: &self.text[start..end], start }
+    }
+
+    /// The next word, unless it cannot be an operand: the text ends, or an opcode or `%id =` follows.
+    #[inline(always)]
+    pub fn take_operand(&mut self) -> Option<Word<'t>> {
+        let (start, (end, after)) = (self.at, self.scan());
+        match &self.text[start..end] {
+            [b'%', ..] if self.is_equals_sign(after) => None,
+            [] | [b'O', b'p', b'A'..=b'Z', ..] => None,
+            text => {
+                (self.taken, self.at) = (end, after);
+                Some(Word { text, start })
+            }
+        }
+    }
+
+    /// Takes the next word if it is `=`.
+    #[inline(always)]
+    pub fn take_equals_sign(&mut self) -> bool {
+        let found = self.is_equals_sign(self.at);
+        if found {
+            (self.taken, self.at) = (self.at + 1, self.skip_space(self.at + 1));
+        }
+        found
     }
 
     #[inline(always)]
+    fn is_equals_sign(&self, at: usize) -> bool {
+        self.text.get(at) == Some(&b'=') && matches!(self.text.get(at + 1), None | Some(..=b' ' | b';'))
+    }
+
+    /// Where the next word ends, and where the one after it starts.
+    #[inline(always)]
+    fn scan(&self) -> (usize, usize) {
+        if self.text.get(self.at).is_some_and(|&byte| starts_plain_word(byte)) {
+            let end = find(self.text, self.at + 1, may_end_word);
+            match self.text.get(end..end + 2) {
+                Some(&[b' ', next]) if starts_plain_word(next) => return (end, end + 1),
+                Some(&[b'\n', _]) => return (end, self.skip_space(end + 1)),
+                _ => {}
+            }
+        }
+        let end = self.word_end(self.at);
+        (end, self.skip_space(end))
+    }
+
+    #[inline(never)]
     fn skip_space(&self, mut at: usize) -> usize {
         loop {
-            at = find(self.text, at + usize::from(self.text.get(at) == Some(&b'\n')), |bytes| other_than(bytes, b' '));
+            at = find(self.text, at, |bytes| other_than(bytes, b' '));
             match self.text.get(at) {
                 Some(b'\t' | b'\r' | b'\n') => at += 1,
                 Some(b';') => at = find(self.text, at, |bytes| equal(bytes, b'\n') | equal(bytes, 0)),
@@ -91,12 +136,11 @@ impl<'t> Lexer<'t> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn word_end(&self, start: usize) -> usize {
-        let mut at = start + usize::from(self.text.get(start) == Some(&b'%'));
+        let mut at = start;
         loop {
-            // Every byte with a meaning here is below `-`, but for `;`.
-            at = find(self.text, at, |bytes| below(bytes, b'-') | equal(bytes, b';'));
+            at = find(self.text, at, may_end_word);
             match self.text.get(at) {
                 None | Some(b' ' | b'\t' | b'\r' | b'\n' | b';' | 0) => return at,
                 Some(b'(' | b')' | b',') => return at.max(start + 1),

@@ -24,6 +24,10 @@ pub(crate) fn core(op: Op) -> Option<Definition> {
             |o, out| o.product(out, 1),
         ),
         Op::Transpose => whole(|r, args| args == [transposed(r)], transpose),
+        Op::FDot2MixAcc32VALVE | Op::FDot2MixAcc16VALVE => whole(
+            |r, args| matches!(*args, [a, b, sum] if maps::<2>(a, &[a, b]) && maps::<1>(r, &[sum]) && r.rows == 1),
+            |o, out| o.put(out, [o.dot(&o.floats(0), &o.floats(1)) + o.floats(2)[0]]),
+        ).inexact(),
         Op::SDot => whole(integer_dot_fits::<2>, |o, out| integer_dot(o, out, [true, true])),
         Op::UDot => whole(integer_dot_fits::<2>, |o, out| integer_dot(o, out, [false, false])),
         Op::SUDot => whole(integer_dot_fits::<2>, |o, out| integer_dot(o, out, [true, false])),

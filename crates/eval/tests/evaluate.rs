@@ -36,6 +36,7 @@ fn known_answers() {
         (Core(Op::VectorTimesMatrix), vec![floats(&[1., 10.]), wide.clone()], floats(&[21., 43., 65.])),
         (Core(Op::Transpose), vec![wide], matrix(2, &[1., 3., 5., 2., 4., 6.])),
         (Core(Op::OuterProduct), vec![floats(&[1., 2.]), floats(&[3., 4.])], matrix(2, &[3., 6., 4., 8.])),
+        (Core(Op::FDot2MixAcc32VALVE), vec![floats(&[1., 2.]), floats(&[3., 4.]), floats(&[5.])], floats(&[16.])),
         (Core(Op::SDot), vec![ints(32, &[0x02ff]), ints(32, &[0x0305])], ints(32, &[1])),
         (Glsl(GlslOp::MatrixInverse), vec![matrix(2, &[1., 2., 3., 4.])], matrix(2, &[-2., 1., 1.5, -0.5])),
         (Glsl(GlslOp::PackSnorm4x8), vec![floats(&[-1., 0., 1., 2.])], ints(32, &[0x7f7f_0081])),

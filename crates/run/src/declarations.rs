@@ -1,7 +1,7 @@
 //! Everything in a module outside its functions, under one specialization. Reflection and the
 //! interpreter both start here.
 
-use crate::error::{Result, invalid, unsupported, word};
+use crate::error::{Result, invalid, unsupported, unsupported_type, word};
 use crate::interpreter::memory::{FIRST_VARIABLE_REGION, REGION_SPAN};
 use crate::interpreter::pure::{Cell, Liberty, Noise, Registers, Slot};
 use crate::types::{Kind, Member, Sequence, Ty, Types, round_up};
@@ -284,7 +284,7 @@ impl<'m> Declarations<'m> {
     pub fn pointee(&self, pointer: Ty) -> Result<(StorageClass, Ty)> {
         match self.types[pointer].kind {
             Kind::Pointer(storage, pointee) => Ok((storage, self.types.of(pointee))),
-            Kind::Other(op) if op != Op::Nop => Err(unsupported(op)),
+            Kind::Other(op) => Err(unsupported_type(op)),
             _ => Err(invalid("a pointer is needed")),
         }
     }

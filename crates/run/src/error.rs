@@ -1,6 +1,7 @@
 //! Why a module did not run.
 
 use serde::{Deserialize, Serialize};
+use spirel_grammar::Op;
 
 /// Why a module did not run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -30,6 +31,18 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 pub(crate) fn unsupported(what: impl ToString) -> Error {
     Error::Unsupported(what.to_string())
+}
+
+/// For a type that the interpreter cannot hold, given the opcode that declares it.
+pub(crate) fn unsupported_type(op: Op) -> Error {
+    match op {
+        Op::Nop => invalid("a type is needed"),
+        Op::TypeInt => unsupported("an integer that is not 8, 16, 32 or 64 bits wide"),
+        Op::TypeFloat => unsupported("a float other than IEEE 754's of 16, 32 or 64 bits"),
+        Op::TypeArray => unsupported("an array whose length is zero or cannot be computed"),
+        Op::TypeImage | Op::TypeSampledImage => unsupported("a rectangle or tile image"),
+        _ => unsupported(op),
+    }
 }
 
 pub(crate) fn invalid(why: impl ToString) -> Error {

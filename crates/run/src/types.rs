@@ -3,7 +3,7 @@
 //! A value is its scalars in order, one a lane. In memory, decorations give offsets and strides;
 //! where there are none, OpenCL's natural alignment applies.
 
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Result, invalid, unsupported, unsupported_type};
 use crate::{ImageType, Number};
 use spirel_binary::IdMap;
 use spirel_eval::{Scalar, Shape};
@@ -168,7 +168,9 @@ impl Types {
         }
         match self.number(inner) {
             Some(number) if shape.lanes() > 0 => Ok(Shape { scalar: number.scalar(), ..shape }),
-            _ => Err(self[ty].unsupported.map_or_else(|| invalid("a scalar, vector or matrix is needed"), unsupported)),
+            _ => Err(self[ty]
+                .unsupported
+                .map_or_else(|| invalid("a scalar, vector or matrix is needed"), unsupported_type)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::pure::{Absorbing, Bound, Index, Lanes, Liberty, Pure, Slot, UNDEFINED, Whole, ZERO};
 use crate::declarations::{Declarations, WHOLE};
-use crate::error::{Result, invalid, unsupported, word};
+use crate::error::{Result, invalid, unsupported, unsupported_type, word};
 use crate::types::{Kind, Member, Ty};
 use crate::{Error, State};
 use smallvec::SmallVec;
@@ -226,7 +226,7 @@ impl Declarations<'_> {
             } else if let Some(op) =
                 self.types[ty].unsupported.filter(|_| !matches!(self.types[ty].kind, Kind::Struct(_)))
             {
-                return Err(unsupported(op));
+                return Err(unsupported_type(op));
             } else {
                 let member = self.types.part(ty, constant?)?;
                 (ty, offset) = (member.ty, offset.wrapping_add(member.offset));

@@ -1,6 +1,6 @@
 //! Registers, and the steps that touch nothing else.
 
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Result, invalid, unsupported, unsupported_type};
 use crate::random::Random;
 use crate::types::{Ty, Types};
 use crate::{Error, State};
@@ -74,7 +74,7 @@ impl Registers {
 
     pub fn allocate(&mut self, types: &Types, ty: Ty) -> Result<Slot> {
         match types[ty].unsupported {
-            Some(op) => Err(unsupported(op)),
+            Some(op) => Err(unsupported_type(op)),
             None => Ok(Slot { ty, ..self.scratch(types[ty].lanes)? }),
         }
     }

@@ -7,11 +7,13 @@ use crate::stages;
 use spirel_binary::Inst;
 use spirel_grammar::Op;
 
-/// The blocks that a merge instruction names, or 0.
+/// The blocks that a block's merge instruction names, or 0.
 #[derive(Clone, Copy, Default)]
 pub struct Header {
     pub merge: u32,
     pub continue_target: u32,
+    /// The header whose merge block this is.
+    pub merge_of: u32,
 }
 
 #[derive(Default)]
@@ -67,7 +69,16 @@ impl Flow {
     fn add_header(&mut self, facts: &Facts<'_>, block: usize) -> Check {
         let inst = facts.module.inst(facts.blocks[block].end as usize - 1);
         if matches!(inst.op(), Op::LoopMerge | Op::SelectionMerge) {
-            self.headers[block].merge = block_named(facts, block, inst.args()[0])?;
+            let merge = block_named(facts, block, inst.args()[0])?;
+            let other = std::mem::replace(&mut self.headers[merge as usize].merge_of, block as u32);
+            ensure!(
+                other == 0,
+                Structure,
+                "%{} is already the merge block of %{}",
+                inst.args()[0],
+                facts.blocks[other as usize].label
+            );
+            self.headers[block].merge = merge;
         }
         if inst.op() == Op::LoopMerge {
             let (merge, target) = (self.headers[block].merge, block_named(facts, block, inst.args()[1])?);

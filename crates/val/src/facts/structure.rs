@@ -38,7 +38,6 @@ struct Construct {
 /// What is known about a block. The fields are blocks, or 0, unless they say otherwise.
 #[derive(Clone, Copy, Default)]
 struct Role {
-    merge_of: u32,
     continue_of: u32,
     /// The construct that the block is in, not counting the one that it heads.
     outer: u32,
@@ -140,17 +139,7 @@ impl Walk<'_> {
 
     #[inline]
     fn claim(&mut self, block: u32) -> Check {
-        let Header { merge, continue_target } = self.flow.headers[block as usize];
-        if merge != 0 {
-            let other = std::mem::replace(&mut self.roles[merge as usize].merge_of, block);
-            ensure!(
-                other == 0,
-                Structure,
-                "%{} is already the merge block of %{}",
-                self.label(merge),
-                self.label(other)
-            );
-        }
+        let Header { merge, continue_target, .. } = self.flow.headers[block as usize];
         if merge == 0 || !self.tree.reaches(block) {
             let is_entered = continue_target != 0 && self.tree.reaches(continue_target);
             ensure!(
@@ -184,14 +173,14 @@ impl Walk<'_> {
         let around = self.constructs[above.inner as usize];
         let (outer, case) = match parent {
             0 => (0, 0),
-            _ if role.merge_of == parent => (above.outer, above.case),
+            _ if self.flow.headers[block as usize].merge_of == parent => (above.outer, above.case),
             _ if role.continue_of == parent => {
                 (self.open(Construct { kind: Kind::Continue, in_continue: true, ..around }), 0)
             }
             _ if around.kind == Kind::Switch && around.header == parent => (above.inner, block),
             _ => (above.inner, above.case),
         };
-        let Header { merge, continue_target } = self.flow.headers[block as usize];
+        let Header { merge, continue_target, .. } = self.flow.headers[block as usize];
         let mut inner = outer;
         if merge != 0 {
             let around = self.constructs[outer as usize];

@@ -21,6 +21,9 @@ impl Liberties {
     /// An operation whose precision is the driver's choice may be computed here instead.
     pub const APPROXIMATE: Liberties = Liberties(64 | 1);
     pub const ALL: Liberties = Liberties(127);
+    /// Not about floats: no divisor is zero and no shift is too long. Drivers give some value there, and
+    /// shaders come to rely on it, so only a flag that asks for every fold grants this.
+    pub const DEFINED: Liberties = Liberties(128);
 
     pub const fn and(self, other: Liberties) -> Liberties {
         Liberties(self.0 | other.0)

@@ -61,7 +61,7 @@ pub(crate) fn passes_handles(ctx: &Context, function: Id) -> bool {
     types.into_iter().any(|ty| holds_handle(ctx, ctx.pointee(ty).some().unwrap_or(ty)))
 }
 
-const SIMPLIFY: Jobs = Jobs { constants: true, algebra: true, ..Jobs::NONE };
+const SIMPLIFY: Jobs = Jobs { constants: true, algebra: true, trusts_operands: true, ..Jobs::NONE };
 
 pub(super) const FLAGS: &[Flag] = &[
     pass("--ccp", "Propagate constants, also through branches that they decide.", |s| {

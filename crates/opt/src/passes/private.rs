@@ -66,7 +66,10 @@ pub(crate) fn private_to_local(s: &mut Session) {
     for variable in ctx.find(Section::Globals, Op::Variable) {
         let Some(Some(functions)) = users.get(&variable) else { continue };
         // Entry points that nothing calls never share an invocation, so each can have its own.
-        let are_apart = functions.len() == 1 || functions.iter().all(|&function| graph.calls_of(function).is_empty());
+        // A table is better shared.
+        let is_table = ctx.arg_count(variable) > 1 && ctx.op(ctx.pointee(ctx.ty(variable))) == Op::TypeArray;
+        let are_apart = functions.len() == 1
+            || (!is_table && functions.iter().all(|&function| graph.calls_of(function).is_empty()));
         if !functions.is_empty()
             && are_apart
             && functions.iter().all(|&f| *verdicts.entry(f).or_insert_with(|| runs_once(ctx, &graph, f)))

@@ -51,6 +51,19 @@ impl SimpleLoop {
         flow.cfg.successors(self.exit).iter().copied().find(|&next| next != self.blocks.merge).unwrap_or_default()
     }
 
+    /// Whether the loop is a tree reduction, which halves a stride between barriers. Its steps cannot
+    /// overlap or fold, so copies only add code; the mark stays for the driver.
+    fn is_reduction(self, ctx: &Context, flow: &Flow) -> bool {
+        let (header, latch) = (flow.cfg.label(self.blocks.header), flow.cfg.label(self.blocks.latch));
+        let counts = |counter: Id| {
+            ctx.incoming_from(counter, latch).is_some_and(|next| matches!(ctx.op(next), Op::IAdd | Op::ISub))
+        };
+        let condition = ctx.arg(ctx.terminator(flow.cfg.label(self.exit)), 0);
+        let mut insts = flow.cfg.blocks()[self.blocks.blocks()].iter().flat_map(|&block| ctx.insts(block));
+        ctx.args(condition).any(|arg| ctx.op(arg) == Op::Phi && ctx.parent(arg) == header && !counts(arg))
+            && insts.any(|&inst| ctx.op(inst) == Op::ControlBarrier)
+    }
+
     /// How often the loop goes past its exit, found by running what the condition depends on.
     pub fn trip_count(self, ctx: &Context, flow: &Flow, most: usize) -> Option<usize> {
         let (header, latch) = (flow.cfg.label(self.blocks.header), flow.cfg.label(self.blocks.latch));
@@ -141,7 +154,7 @@ pub(crate) fn unroll(s: &mut Session, flow: &Flow, which: Unrolling) -> bool {
             continue;
         };
         let size = size();
-        if s.may_grow(trips * size) {
+        if !(which.trivial && trips > 1 && simple.is_reduction(s.ctx, flow)) && s.may_grow(trips * size) {
             unroll_fully(s, flow, simple, trips, &mut added);
             (changed, nearest_change) = (true, blocks.header);
         }

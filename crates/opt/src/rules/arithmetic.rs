@@ -17,20 +17,19 @@ pub const INTEGER: &[Source] = rules! {
     (SMod x 1) => 0;
     (SRem x 1) => 0;
 
-    // These hold wherever the left side is defined.
-    (UDiv 0 x) => 0;
-    (SDiv 0 x) => 0;
-    (UMod 0 x) => 0;
-    (SMod 0 x) => 0;
-    (SRem 0 x) => 0;
-    (UDiv x 0) => 0;
-    (SDiv x 0) => 0;
-    (UMod x 0) => 0;
-    (SMod x 0) => 0;
-    (SRem x 0) => 0;
-    (UDiv x x) => 1;
-    (SDiv x x) => 1;
-    (UMod x x) => 0;
+    (UDiv 0 x) => 0, needs DEFINED;
+    (SDiv 0 x) => 0, needs DEFINED;
+    (UMod 0 x) => 0, needs DEFINED;
+    (SMod 0 x) => 0, needs DEFINED;
+    (SRem 0 x) => 0, needs DEFINED;
+    (UDiv x 0) => 0, needs DEFINED;
+    (SDiv x 0) => 0, needs DEFINED;
+    (UMod x 0) => 0, needs DEFINED;
+    (SMod x 0) => 0, needs DEFINED;
+    (SRem x 0) => 0, needs DEFINED;
+    (UDiv x x) => 1, needs DEFINED;
+    (SDiv x x) => 1, needs DEFINED;
+    (UMod x x) => 0, needs DEFINED;
 
     (SNegate (SNegate x)) => x;
     (SNegate (ISub x y)) => (ISub y x);
@@ -51,7 +50,7 @@ pub const INTEGER: &[Source] = rules! {
     (IAdd (IMul x y) (IMul x z)) => (IMul x (IAdd y z));
     (ISub (IMul x y) (IMul x z)) => (IMul x (ISub y z));
     (IAdd (IMul (IAdd x A) B) C) => (IAdd (IMul x B) (IAdd (IMul A B) C));
-    (ISub x (IMul (UDiv x y) y)) => (UMod x y);
+    (ISub x (IMul (UDiv x A) A)) => (UMod x A), if (INotEqual A 0);
     (UDiv (UDiv x A) B) => (UDiv x (IMul A B)), if (ULessThanEqual A (UDiv MINUS_1 B));
     (UMod (UMod x A) B) => (UMod x B), if (IEqual (UMod A B) 0);
     (UDiv (UMod x A) B) => 0, if (ULessThanEqual A B);
@@ -171,12 +170,12 @@ pub const EXTENDED: &[Source] = rules! {
     (glsl FClamp (glsl FClamp x A B) A B) => (glsl FClamp x A B), needs IEEE;
 
     // A lower bound above the upper one is undefined, so two operands can decide a clamp.
-    (glsl FClamp A B x) => B, if (FOrdLessThan A B), needs IEEE;
-    (glsl NClamp A B x) => B, if (FOrdLessThan A B), needs NO_NAN;
+    (glsl FClamp A B x) => B, if (FOrdLessThan A B), needs NO_SIGNED_ZERO;
+    (glsl NClamp A B x) => B, if (FOrdLessThan A B), needs NO_NAN | NO_SIGNED_ZERO;
     (glsl SClamp A B x) => B, if (SLessThanEqual A B);
     (glsl UClamp A B x) => B, if (ULessThanEqual A B);
-    (glsl FClamp A x B) => B, if (FOrdGreaterThan A B), needs IEEE;
-    (glsl NClamp A x B) => B, if (FOrdGreaterThan A B), needs NO_NAN;
+    (glsl FClamp A x B) => B, if (FOrdGreaterThan A B), needs NO_SIGNED_ZERO;
+    (glsl NClamp A x B) => B, if (FOrdGreaterThan A B), needs NO_NAN | NO_SIGNED_ZERO;
     (glsl SClamp A x B) => B, if (SGreaterThanEqual A B);
     (glsl UClamp A x B) => B, if (UGreaterThanEqual A B);
 };

@@ -38,8 +38,8 @@ pub const BITS: &[Source] = rules! {
     (ShiftLeftLogical 0 x) => 0;
     (ShiftRightLogical 0 x) => 0;
     (ShiftRightArithmetic 0 x) => 0;
-    (ShiftLeftLogical x A) => 0, if (UGreaterThanEqual A WIDTH);
-    (ShiftRightLogical x A) => 0, if (UGreaterThanEqual A WIDTH);
+    (ShiftLeftLogical x A) => 0, if (UGreaterThanEqual A WIDTH), needs DEFINED;
+    (ShiftRightLogical x A) => 0, if (UGreaterThanEqual A WIDTH), needs DEFINED;
     (ShiftLeftLogical (ShiftLeftLogical x A) B) => (ShiftLeftLogical x (IAdd A B)), if (ULessThan (IAdd A B) WIDTH);
     (ShiftRightLogical (ShiftRightLogical x A) B) => (ShiftRightLogical x (IAdd A B)), if (ULessThan (IAdd A B) WIDTH);
 };

@@ -146,7 +146,9 @@ impl Simplifier<'_> {
             let mut found = Match { bound, swaps, commutative_met: 0, liberties, freed: 0, relaxed: true };
             let fits = found.term(self, &rule.pattern, inst, false).is_some();
             // Rewriting to several instructions must free more than it adds, or at least as many.
-            let applies = fits && found.liberties.allow(rule.needs) && (rule.added == 0 || found.freed > rule.added);
+            let granted =
+                if self.jobs.trusts_operands { found.liberties.and(Liberties::DEFINED) } else { found.liberties };
+            let applies = fits && granted.allow(rule.needs) && (rule.added == 0 || found.freed > rule.added);
             if applies && let Some(folded) = self.build_result(rule, &found, inst) {
                 return Some(folded);
             }

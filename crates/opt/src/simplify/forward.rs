@@ -3,9 +3,12 @@
 //! Each space has a chain of versions. A store adds a link that a load can look past if the two
 //! cannot overlap; anything else that writes, and any join of different versions, starts a new chain.
 
+use super::composite::Path;
 use super::number::merge_decorations;
 use super::{Reach, Simplifier};
-use crate::memory::{ALL_SPACES, Space, WRITABLE_SPACES, is_ordinary, may_alias, space_of, written_spaces};
+use crate::memory::{
+    ALL_SPACES, Space, WRITABLE_SPACES, is_access_chain, is_ordinary, may_alias, space_of, written_spaces,
+};
 use rustc_hash::FxHashMap;
 use spirel_grammar::Op;
 use spirel_ir::{Effects, Id};
@@ -154,13 +157,38 @@ impl Simplifier<'_> {
     fn visit_load(&mut self, load: Id, space: Space) -> Option<Id> {
         let pointer = self.ctx.arg(load, 0);
         let version = self.last_change(space, pointer);
-        let held = self.held_value(pointer, version).filter(|&value| self.ctx.ty(value) == self.ctx.ty(load));
+        let held = self
+            .held_value(pointer, version)
+            .or_else(|| self.part_of_stored(load, version))
+            .filter(|&value| self.ctx.ty(value) == self.ctx.ty(load));
         let held = held.filter(|&value| self.ctx.op(value) != Op::Load || merge_decorations(self.ctx, value, load));
         if held.is_none() {
             self.memory.readers.insert((pointer.index() as u64, version), load);
             self.memory.read[space as usize] = self.memory.read[space as usize].max(version);
         }
         held
+    }
+
+    /// Takes what a load reads out of the value that was stored to the whole variable.
+    fn part_of_stored(&mut self, load: Id, version: u32) -> Option<Id> {
+        let (ctx, store) = (&*self.ctx, self.memory.versions[version as usize].store);
+        let (chain, whole) = (ctx.arg(load, 0), ctx.arg(store, 1));
+        let space = space_of(ctx, &self.facts, chain);
+        (self.jobs.algebra
+            && space == Space::Local
+            && is_access_chain(ctx.op(chain))
+            && ctx.arg(chain, 0) == ctx.arg(store, 0))
+        .then_some(())?;
+        let mut ty = ctx.ty(whole);
+        let step = |index: Id| {
+            let index =
+                ctx.int_value(index).filter(|&index| ctx.element_count(ty).is_some_and(|count| index < count.into()))?
+                    as u32;
+            ty = ctx.element_type(ty, index);
+            Some(index)
+        };
+        let path: Path = ctx.args(chain).skip(1).map(step).collect::<Option<_>>()?;
+        (!path.is_empty() && ty == ctx.ty(load)).then(|| self.add(Op::CompositeExtract, ty, &[whole], &path))
     }
 
     /// Follows a store, and returns whether it changes nothing. It may make an earlier store dead.

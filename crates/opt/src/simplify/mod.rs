@@ -42,6 +42,8 @@ pub(crate) struct Jobs {
     pub forwarding: Reach,
     /// Ignore branches that are never taken, and move code between blocks. The caller then prunes.
     pub control: bool,
+    /// Grant the rules `Liberties::DEFINED`.
+    pub trusts_operands: bool,
 }
 
 impl Jobs {
@@ -51,9 +53,16 @@ impl Jobs {
         numbering: Reach::Nowhere,
         forwarding: Reach::Nowhere,
         control: false,
+        trusts_operands: false,
     };
-    pub const ALL: Jobs =
-        Jobs { constants: true, algebra: true, numbering: Reach::Function, forwarding: Reach::Function, control: true };
+    pub const ALL: Jobs = Jobs {
+        constants: true,
+        algebra: true,
+        numbering: Reach::Function,
+        forwarding: Reach::Function,
+        control: true,
+        trusts_operands: false,
+    };
 }
 
 /// What a walk leaves to do.
@@ -77,7 +86,7 @@ pub(crate) enum Folded {
 pub(crate) struct Simplifier<'s> {
     pub ctx: &'s mut Context,
     pub facts: Facts,
-    jobs: Jobs,
+    pub jobs: Jobs,
     flow: &'s Flow,
     dominators: Dominators,
     /// An estimate of each value's uses, which guides only what is worth doing.

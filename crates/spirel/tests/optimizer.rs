@@ -1,0 +1,95 @@
+//! Properties of the optimizer that hold for every module among its file tests.
+
+use rand::{SeedableRng, seq::IndexedRandom};
+use rand_chacha::ChaCha8Rng;
+use spirel::binary::Module;
+use spirel::grammar::Op;
+use spirel::opt::{Optimizer, flags};
+use spirel::run::{CompareOptions, Verdict, compare};
+use spirel::text::{AssembleOptions, assemble, declared_version};
+use std::path::Path;
+
+/// The passes that keep a module's meaning and interface, and need no argument.
+const ANY_ORDER: &[&str] = &["Pipelines", "Functions and code", "Loops"];
+
+fn modules() -> Vec<(String, Vec<u32>)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folders = ["tests/cases/opt", "../../examples"].map(|folder| root.join(folder).read_dir().unwrap());
+    let mut paths: Vec<_> = folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "spvasm"));
+    paths.sort();
+    let read = |path: &std::path::PathBuf| {
+        let text = std::fs::read(path).unwrap();
+        let target_env = declared_version(&text).map(spirel::grammar::TargetEnv::universal);
+        (path.display().to_string(), assemble(&text, &AssembleOptions { target_env, ..Default::default() }).unwrap())
+    };
+    paths.iter().map(read).collect()
+}
+
+fn optimize(words: &[u32], passes: &[&str]) -> Vec<u32> {
+    let mut optimizer = Optimizer::default();
+    for pass in passes {
+        optimizer.add_flag(pass).unwrap();
+    }
+    optimizer.optimize(&Module::parse(words).unwrap()).unwrap()
+}
+
+#[test]
+fn passes_in_any_order_keep_validity_and_results() {
+    let topics = flags().iter().filter(|topic| ANY_ORDER.contains(&topic.0)).flat_map(|topic| topic.1);
+    let pool: Vec<&str> = topics
+        .filter(|flag| !flag.usage().contains('=') || flag.usage().contains("[="))
+        .map(|flag| flag.name)
+        .collect();
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let mut judged = 0;
+    for (name, words) in modules() {
+        for _ in 0..6 {
+            let passes: Vec<&str> = (0..8).map(|_| *pool.choose(&mut rng).unwrap()).collect();
+            let (before, after) =
+                (Module::parse(&words[..]).unwrap(), Module::parse(optimize(&words, &passes)).unwrap());
+            if let Err(report) = spirel::val::validate(&after, &Default::default()) {
+                panic!("{name} {passes:?}: {}", report.render(false));
+            }
+            match compare(&before, &after, &CompareOptions { jobs: 2, step_budget: 20_000, ..Default::default() }) {
+                Verdict::Same(_) => judged += 1,
+                Verdict::Different(difference) => panic!("{name} {passes:?}: {difference}"),
+                Verdict::Unknown(_) => {}
+            }
+        }
+    }
+    assert!(judged > 50, "only {judged} runs could be judged");
+}
+
+#[test]
+fn no_pass_gives_back_the_same_words() {
+    for (name, words) in modules().into_iter().filter(|(name, _)| !name.contains("debug-info")) {
+        assert_eq!(optimize(&words, &[]), words, "{name}");
+    }
+}
+
+#[test]
+fn debug_information_does_not_change_the_code() {
+    // Constants that only debug information used may come in another order, so this compares functions.
+    let code = |words: Vec<u32>| {
+        let module = Module::parse(words).unwrap();
+        let first = module.insts().find(|inst| inst.op() == Op::Function).unwrap();
+        let name = |id: u32| match module.def(id).unwrap() {
+            local if local.index() >= first.index() => format!("%{}", local.index() - first.index()),
+            global if global.op() == Op::Constant => format!("{:?}", global.args()),
+            global => global.op().to_string(),
+        };
+        module
+            .insts()
+            .skip(first.index())
+            .map(|inst| (inst.op(), inst.id_args().map(name).collect::<Vec<_>>()))
+            .collect::<Vec<_>>()
+    };
+    for (name, words) in modules() {
+        for pipeline in ["-O", "-Os"] {
+            let [late, early] = [[pipeline, "--strip-debug"], ["--strip-debug", pipeline]]
+                .map(|passes| code(optimize(&words, &passes)));
+            assert_eq!(late, early, "{name} {pipeline}");
+        }
+    }
+}

@@ -108,6 +108,7 @@ fn compare_entry_point(
         let values = ["present".into(), "missing".into()];
         return Err(Verdict::different(&job, options.seed, "the entry point".into(), values, 1));
     };
+    let strict = (entry.keeps_special_floats || options.exact) && !trial.has_driver();
     let (mut all, mut slow) = (Vec::new(), None);
     let mut rounds: Vec<u64> = (0..options.jobs.into()).collect();
     // Quick jobs go first. One that is cut short is tried again later with more steps and one workgroup.
@@ -120,7 +121,9 @@ fn compare_entry_point(
                 continue;
             }
             let seed = options.seed.wrapping_add(round);
-            let mut job = Job::for_all(&[(&reflections[0], entry), (&reflections[1], other)], seed).map_err(cannot)?;
+            let special_floats = strict && round % 5 == 4;
+            let mut job = Job::for_all(&[(&reflections[0], entry), (&reflections[1], other)], seed, special_floats)
+                .map_err(cannot)?;
             job.specialization = specialization(reflections, options, round);
             if pass > 0 && entry.workgroup_size.is_some() {
                 job.size = [1, 1, 1];

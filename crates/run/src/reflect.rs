@@ -7,7 +7,7 @@ use crate::{Dimension, Error, Field, ImageForm, ImageKind, Layout, Number, Place
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Serialize, Serializer};
 use spirel_binary::{Inst, Module};
-use spirel_grammar::{AccessQualifier, Decoration, Dim, ExecutionModel, ImageFormat, Op, StorageClass};
+use spirel_grammar::{AccessQualifier, Decoration, Dim, ExecutionMode, ExecutionModel, ImageFormat, Op, StorageClass};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -45,6 +45,9 @@ pub struct EntryPoint {
     pub outputs: Vec<Varying>,
     #[serde(skip)]
     pub(crate) function: u32,
+    /// Whether compilers must get infinities, NaNs and the sign of zero right.
+    #[serde(skip)]
+    pub(crate) keeps_special_floats: bool,
 }
 
 impl EntryPoint {
@@ -268,7 +271,11 @@ impl<'d, 'm> Reflector<'d, 'm> {
         }
         let name = String::from_utf8_lossy(inst.string(2)).into();
         let workgroup_size = d.workgroup_size(function).filter(|_| !matches!(model, M::Vertex | M::Fragment));
-        Ok(EntryPoint { name, model, workgroup_size, bindings, inputs, outputs, function })
+        let grants_nothing = |mode: &[u32]| mode.last().is_some_and(|&flags| d.constant(flags) == Ok(0));
+        let keeps_special_floats = model == M::Kernel
+            || d.modes(function, ExecutionMode::SignedZeroInfNanPreserve).any(|width| width == [32])
+            || d.modes(function, ExecutionMode::FPFastMathDefault).any(grants_nothing);
+        Ok(EntryPoint { name, model, workgroup_size, bindings, inputs, outputs, function, keeps_special_floats })
     }
 
     fn bindings(&mut self, wanted: impl Fn(u32) -> bool) -> Result<Vec<Binding>> {

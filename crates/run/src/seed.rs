@@ -37,6 +37,8 @@ struct Profile {
     floats: (f64, f64),
     /// In eighths, the share of floats that are 0, 1/2 or 1, which shaders test for.
     round: u64,
+    /// Whether some floats are infinite, NaN, zero of either sign, or at the ends of their range.
+    special: bool,
     /// In uniforms, push constants, stage inputs and arguments.
     control: Integers,
     /// In storage buffers and images.
@@ -44,7 +46,7 @@ struct Profile {
 }
 
 const fn profile(floats: (f64, f64), round: u64, control: Integers, data: Integers) -> Profile {
-    Profile { floats, round, control, data }
+    Profile { floats, round, special: false, control, data }
 }
 
 const PROFILES: [Profile; 16] = {
@@ -72,17 +74,17 @@ const PROFILES: [Profile; 16] = {
 impl Job {
     /// Inputs for an entry point, with specialization constants at their defaults.
     pub fn from_seed(reflection: &Reflection, entry: &EntryPoint, seed: u64) -> Result<Job> {
-        Job::for_all(&[(reflection, entry)], seed)
+        Job::for_all(&[(reflection, entry)], seed, false)
     }
 
-    /// Inputs in which every integer, float range and index may be anything, to test bounds checks.
+    /// Inputs in which every integer may be anything, to test bounds checks.
     pub fn wild(reflection: &Reflection, entry: &EntryPoint, seed: u64) -> Result<Job> {
         generate(&[(reflection, entry)], seed, profile((-1e3, 1e3), 1, Integers::Any, Integers::Any))
     }
 
     /// Inputs that serve the same entry point of several modules. The first one's types count.
-    pub(crate) fn for_all(entries: &[(&Reflection, &EntryPoint)], seed: u64) -> Result<Job> {
-        generate(entries, seed, PROFILES[seed as usize % PROFILES.len()])
+    pub(crate) fn for_all(entries: &[(&Reflection, &EntryPoint)], seed: u64, special_floats: bool) -> Result<Job> {
+        generate(entries, seed, Profile { special: special_floats, ..PROFILES[seed as usize % PROFILES.len()] })
     }
 }
 
@@ -231,6 +233,16 @@ impl Generator {
                         Number::address(self.targets.len() as u8 - 1)
                     }
                     (Number::Address, _) => 0,
+                    (Number::Float(_), _) if self.profile.special && self.random.below(2) == 0 => {
+                        let (infinity, sign) = (scalar.from_f64(f64::INFINITY), self.random.bits() & scalar.sign_bit());
+                        self.random.pick(&[
+                            sign,
+                            sign | 1,
+                            sign | (infinity - 1),
+                            sign | infinity,
+                            scalar.from_f64(f64::NAN),
+                        ])
+                    }
                     (Number::Float(_), _) => scalar.from_f64(self.float(share)),
                     _ => self.integer(integers, scalar),
                 };

@@ -91,6 +91,10 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         }
     }
 
+    pub fn has_driver(&self) -> bool {
+        self.driver.is_some()
+    }
+
     /// Returns findings that have no suspects left. The first module may take `limit` steps.
     pub fn job(&mut self, job: &Job, seed: u64, limit: u64) -> std::result::Result<Findings, Setback> {
         if let Some(subgroup_size) =
@@ -155,7 +159,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             sift(suspects, 0, first, &again);
         }
         // A race can come out differently only if the invocations take turns differently.
-        let reordered = self.driver.is_some() || plain[0].map(|it| it.waits) != plain[1].map(|it| it.waits);
+        let reordered = self.has_driver() || plain[0].map(|it| it.waits) != plain[1].map(|it| it.waits);
         for (noise, side) in (1..=SHAKES).flat_map(|noise| [(noise, 0), (noise, 1)]) {
             let Some(plain) = plain[side].filter(|_| !suspects.is_empty()) else { continue };
             let step_limit = plain.steps.saturating_mul(4).saturating_add(1 << 20);

@@ -31,6 +31,13 @@ fn floats_get_only_the_liberties_that_the_module_grants() {
 }
 
 #[test]
+fn infinities_and_nans_are_tried_where_they_must_be_kept() {
+    let (difference, zero) = ("%r = OpFSub %float %x %x  OpStore %float_out %r", "OpStore %float_out %f0");
+    assert_eq!(judge("", difference, zero), "same");
+    assert_eq!(judge("OpExecutionMode %main SignedZeroInfNanPreserve 32", difference, zero), "different");
+}
+
+#[test]
 fn an_exact_comparison_grants_none() {
     let options = CompareOptions { exact: true, ..Default::default() };
     assert!(matches!(compare(&shader("", DIVIDE), &shader("", MULTIPLY), &options), Verdict::Different(_)));

@@ -12,6 +12,7 @@ mod error;
 mod flags;
 mod float;
 mod flow;
+mod loops;
 mod memory;
 mod optimizer;
 mod options;
@@ -25,8 +26,8 @@ mod values;
 
 pub use error::Error;
 pub use flags::{Argument, Flag, flags};
+pub use loops::unroll::LARGEST_UNROLLED;
 pub use optimizer::{Optimizer, Pass};
 pub use options::{FloatMode, Options};
 pub use passes::inline::LARGEST_COPIED;
-pub use passes::unroll::LARGEST_UNROLLED;
 pub use session::GROWTH_LIMIT;

@@ -58,6 +58,11 @@ impl Optimizer {
                 action: stage.action,
                 argument: String::new(),
             })),
+            // It is a setting, which holds wherever it stands.
+            (.., action) if name == "--loop-peeling-threshold" => {
+                self.steps
+                    .insert(0, Step::BuiltIn { name: name.into(), action, argument: argument.unwrap_or("").into() });
+            }
             (.., action) => {
                 self.steps.push(Step::BuiltIn { name: name.into(), action, argument: argument.unwrap_or("").into() })
             }

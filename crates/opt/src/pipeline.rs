@@ -2,6 +2,7 @@
 
 use crate::flags::{Flag, stage};
 use crate::flow::{prune, remove_unreachable, tidy};
+use crate::loops::unroll::{Unrolling, unroll};
 use crate::passes::copies::propagate_copies;
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
 use crate::passes::inline::{Inlining, inline};
@@ -10,7 +11,6 @@ use crate::passes::promote::{Promotion, promote};
 use crate::passes::repair::legalize_handles;
 use crate::passes::retype::retype_pointers;
 use crate::passes::sweep::{Sweep, sweep};
-use crate::passes::unroll::{Unrolling, unroll};
 use crate::session::{Flow, Session};
 use crate::simplify::{Jobs, simplify};
 use rustc_hash::FxHashSet;
@@ -108,7 +108,7 @@ pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort, u
         let promoted = propagate_copies(s, &flow) | promote(s, &flow, Promotion::ALL);
         flow.apply(s, |s, flow| sweep(s, flow, sweeping));
         let reshaped = tidy(s, &mut flow);
-        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, trivial: true }))
+        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, judges: true }))
             && (remove_unreachable(s, &mut flow) | true);
         let worth_polishing = effort != Effort::BeforeCopying && (reshaped || outcome.unfinished);
         if !(unrolled || promoted || worth_polishing) {

@@ -15,6 +15,8 @@ pub(crate) struct Session<'a> {
     pub copies: Table<Id>,
     /// How many more instructions inlining and unrolling may add.
     pub growth_left: usize,
+    /// What `--loop-peeling-threshold` has set.
+    pub peeling_threshold: usize,
 }
 
 /// What the module's declarations allow.
@@ -42,7 +44,7 @@ impl<'a> Session<'a> {
     pub fn new(ctx: &'a mut Context, options: &'a Options) -> Session<'a> {
         let facts = Facts::new(ctx, options);
         let (numbers, copies) = Default::default();
-        Session { ctx, options, facts, numbers, copies, growth_left: GROWTH_LIMIT }
+        Session { ctx, options, facts, numbers, copies, growth_left: GROWTH_LIMIT, peeling_threshold: 1000 }
     }
 
     /// The functions that have a body.

@@ -1,12 +1,12 @@
 //! `-Os`.
 
 use crate::flags::{Flag, stage};
+use crate::loops::has_control;
 use crate::passes::identical::merge_identical_functions;
 use crate::passes::members::remove_dead_members;
 use crate::passes::params::shrink_signatures;
 use crate::passes::private::private_to_local;
 use crate::passes::repair::holds_handle;
-use crate::passes::unroll::has_control;
 use crate::pipeline::{Effort, finish, inline_and_clean, optimize_function, optimize_functions, unify_constants};
 use crate::session::Session;
 use spirel_grammar::{LoopControl, Op, StorageClass};

@@ -6,20 +6,21 @@ use crate::passes::copies::propagate_copies;
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
 use crate::passes::inline::{Inlining, inline, wrap_aborts};
 use crate::passes::members::remove_dead_members;
+use crate::passes::peephole::{combine_chains, convert_local_chains, reduce_load_size, reduce_strength};
 use crate::passes::private::private_to_local;
 use crate::passes::promote::{Promotion, promote};
 use crate::passes::repair::{holds_handle, legalize_handles};
 use crate::passes::retype::retype_pointers;
+use crate::passes::sink::sink;
 use crate::passes::strip::{strip_debug, strip_non_semantic};
 use crate::passes::sweep::{Sweep, sweep};
-use crate::passes::unroll::{Unrolling, unroll};
 use crate::session::{Flow, Session};
 use crate::simplify::{Jobs, Reach, propagate_optimistically, simplify};
 use spirel_grammar::Op;
 use spirel_ir::{CallGraph, Context, Id};
 
 /// How often a pass runs again on a function in which it still finds work.
-const MOST_ROUNDS: usize = 16;
+pub(super) const MOST_ROUNDS: usize = 16;
 
 /// Runs an engine on each function for as long as it says that it may find more.
 pub(crate) fn repeat(s: &mut Session, engine: impl Fn(&mut Session, &mut Flow) -> bool) {
@@ -68,6 +69,22 @@ pub(super) const FLAGS: &[Flag] = &[
         s.ctx.unify_globals(|ctx, id| ctx.is_constant(id));
         s.each_function(|s, function| propagate_optimistically(s, &Flow::new(s.ctx, function)));
     }),
+    pass("--code-sink", "Move addresses and loads of read-only memory down to the code that uses them.", |s| {
+        s.each_function(|s, function| sink(s, &Flow::new(s.ctx, function)));
+    }),
+    pass("--combine-access-chains", "Make one access chain of a chain on a chain.", combine_chains),
+    pass(
+        "--convert-local-access-chains",
+        "Reach parts of local variables by extracts and inserts instead of constant access chains.",
+        convert_local_chains,
+    ),
+    fallible(
+        "--reduce-load-size",
+        Argument::Optional("RATIO"),
+        "Load only the used parts of a struct or array, if they are less than RATIO of all (default 0.9).",
+        |s, argument| parse_or(argument, 0.9).map(|threshold| reduce_load_size(s, threshold)),
+    ),
+    pass("--strength-reduction", "Turn multiplication by a power of two into a shift.", reduce_strength),
     pass("--cfg-cleanup", "Remove unreachable blocks.", |s| repeat(s, remove_unreachable)),
     pass("--copy-propagate-arrays", "Read an array from the memory that it is a copy of, if neither changes.", |s| {
         repeat(s, |s, flow| propagate_copies(s, flow));
@@ -129,12 +146,6 @@ pub(super) const FLAGS: &[Flag] = &[
     }),
     pass("--local-redundancy-elimination", "Reuse equal values within each block.", |s| {
         simplify_with(s, Jobs { numbering: Reach::Block, ..Jobs::NONE });
-    }),
-    pass("--loop-unroll", "Unroll the loops marked Unroll that run a known number of times.", |s| {
-        repeat(s, |s, flow| {
-            flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: true, trivial: false }))
-                && (remove_unreachable(s, flow) | true)
-        });
     }),
     pass("--merge-blocks", "Join each block with the one that alone branches to it.", |s| {
         repeat(s, |s, flow| flow.apply(s, merge_blocks));

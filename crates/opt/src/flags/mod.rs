@@ -1,6 +1,7 @@
 //! The flags that name passes. `--help` and the reference page are made from this table.
 
 mod code;
+mod loops;
 
 use crate::session::Session;
 
@@ -79,7 +80,8 @@ const PIPELINES: &[Flag] = &[
     pipeline("--legalize-hlsl", "Make an HLSL compiler's raw output legal for Vulkan.", crate::pipeline::LEGALIZATION),
 ];
 
-static TOPICS: &[(&str, &[Flag])] = &[("Pipelines", PIPELINES), ("Functions and code", code::FLAGS)];
+static TOPICS: &[(&str, &[Flag])] =
+    &[("Pipelines", PIPELINES), ("Functions and code", code::FLAGS), ("Loops", loops::FLAGS)];
 
 /// Every flag, under the heading of its topic.
 pub fn flags() -> &'static [(&'static str, &'static [Flag])] {

@@ -3,12 +3,12 @@
 //! Each space has a chain of versions. A store adds a link that a load can look past if the two
 //! cannot overlap; anything else that writes, and any join of different versions, starts a new chain.
 
-use super::composite::Path;
 use super::number::merge_decorations;
 use super::{Reach, Simplifier};
 use crate::memory::{
     ALL_SPACES, Space, WRITABLE_SPACES, is_access_chain, is_ordinary, may_alias, space_of, written_spaces,
 };
+use crate::passes::peephole::constant_path;
 use rustc_hash::FxHashMap;
 use spirel_grammar::Op;
 use spirel_ir::{Effects, Id};
@@ -179,16 +179,9 @@ impl Simplifier<'_> {
             && is_access_chain(ctx.op(chain))
             && ctx.arg(chain, 0) == ctx.arg(store, 0))
         .then_some(())?;
-        let mut ty = ctx.ty(whole);
-        let step = |index: Id| {
-            let index =
-                ctx.int_value(index).filter(|&index| ctx.element_count(ty).is_some_and(|count| index < count.into()))?
-                    as u32;
-            ty = ctx.element_type(ty, index);
-            Some(index)
-        };
-        let path: Path = ctx.args(chain).skip(1).map(step).collect::<Option<_>>()?;
-        (!path.is_empty() && ty == ctx.ty(load)).then(|| self.add(Op::CompositeExtract, ty, &[whole], &path))
+        let path = constant_path(ctx, chain)
+            .filter(|path| !path.is_empty() && ctx.ty(whole) == ctx.pointee(ctx.ty(ctx.arg(chain, 0))))?;
+        Some(self.add(Op::CompositeExtract, ctx.ty(load), &[whole], &path))
     }
 
     /// Follows a store, and returns whether it changes nothing. It may make an earlier store dead.

@@ -3,11 +3,12 @@
 use super::constant::fold_values;
 use super::{Folded, Simplifier, is_foldable};
 use crate::float::Liberties;
-use crate::memory::is_access_chain;
+use crate::passes::peephole::joined_chain;
+use crate::session::keep_non_uniform;
 use crate::values::{is_lanewise, operation_of, splat_bits, value_of};
 use smallvec::SmallVec;
 use spirel_eval::Value;
-use spirel_grammar::{Decoration, Op};
+use spirel_grammar::Op;
 use spirel_ir::Id;
 
 impl Simplifier<'_> {
@@ -161,16 +162,8 @@ impl Simplifier<'_> {
         if ctx.arg_count(inst) == 1 && ctx.ty(base) == ctx.ty(inst) {
             return Some(Folded::Value(base));
         }
-        if !(self.jobs.control && is_access_chain(ctx.op(base)) && is_foldable(ctx, base))
-            || ctx.arg_count(base) + ctx.arg_count(inst) > 32
-        {
-            return None;
-        }
-        let operands: SmallVec<[Id; 8]> = ctx.args(base).chain(ctx.args(inst).skip(1)).collect();
-        let op = if ctx.op(base) == ctx.op(inst) { ctx.op(inst) } else { Op::AccessChain };
-        if ctx.has_decoration(base, Decoration::NonUniform) && !ctx.has_decoration(inst, Decoration::NonUniform) {
-            self.ctx.decorate(inst, Decoration::NonUniform, &[]);
-        }
+        let (op, operands) = self.jobs.control.then(|| joined_chain(ctx, inst))??;
+        keep_non_uniform(self.ctx, base, inst);
         self.become_op(inst, op, &operands, &[])
     }
 }

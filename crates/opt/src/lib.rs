@@ -8,6 +8,7 @@
 //! # Ok::<(), spirel_opt::Error>(())
 //! ```
 
+pub mod edit;
 mod error;
 mod flags;
 mod float;

@@ -9,7 +9,7 @@ mod returns;
 mod wrappers;
 
 pub(crate) use exits::shorten_exits;
-pub(crate) use flatten::flatten;
+pub(crate) use flatten::{flatten, select};
 pub(crate) use merge::merge_blocks;
 pub(crate) use prune::{decided_target, prune, remove_unreachable};
 pub(crate) use returns::merge_returns;

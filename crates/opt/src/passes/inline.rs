@@ -68,6 +68,20 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
     }
 }
 
+/// Inlines one call, by moving a copy of its callee.
+pub(crate) fn inline_call(s: &mut Session, call: Id) {
+    let (callee, ctx) = (s.ctx.arg(call, 0), &mut *s.ctx);
+    let copy = ctx.add_function(ctx.arg(callee, 1), FunctionControl::None);
+    s.copies.clear();
+    ctx.params(callee).iter().zip(ctx.params(copy)).for_each(|(&param, &own)| s.copies.set(param, own));
+    let originals = ctx.blocks(callee).to_vec();
+    let blocks = ctx.clone_blocks(&originals, &mut s.copies);
+    ctx.set_blocks(copy, blocks);
+    ctx.set_arg(call, 0, copy);
+    let caller = ctx.parent(ctx.parent(call));
+    Inliner::new(s, &FxHashMap::from_iter([(copy, Plan::Move)]), false).inline_into(caller);
+}
+
 /// Kernel compilers export a kernel and give it an entry point that only calls it. Inlining that call
 /// would only store the kernel twice.
 fn is_behind_stub(ctx: &Context, graph: &CallGraph, function: Id) -> bool {

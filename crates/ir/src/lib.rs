@@ -17,6 +17,7 @@ mod emit;
 mod function;
 mod intern;
 mod load;
+mod merge;
 mod sections;
 mod table;
 mod types;

@@ -97,8 +97,7 @@ impl Linker {
         job.check_headers();
         job.stop_if_failed()?;
         let declared = job.declarations_for_variants();
-        job.merge_preamble();
-        job.merge_globals();
+        job.merge_declarations();
         let variants = job.resolve_symbols();
         job.check_entry_points();
         job.separate_workgroup_sizes();

@@ -1,84 +1,18 @@
 //! Keeps one of each declaration that the inputs repeat.
 
 use crate::Job;
-use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op, StorageClass};
-use spirel_ir::{Context, Id, Operand, Section};
+use spirel_ir::{Context, Id, Section};
 
 impl Job<'_> {
-    /// Capabilities, extensions, instruction sets, the memory model, strings and sources.
-    pub(crate) fn merge_preamble(&mut self) {
+    pub(crate) fn merge_declarations(&mut self) {
         use Section::*;
-        let mut seen: FxHashMap<(Op, Vec<u32>), Id> = FxHashMap::default();
-        for section in [Capabilities, Extensions, Imports, MemoryModel, Sources, Processes] {
-            let list = self.present(section);
-            for (at, &id) in list.iter().enumerate() {
-                if !is_in_pieces(&self.ctx, &list, at) {
-                    self.ctx.settle_args(id);
-                    let first = *seen.entry((self.ctx.op(id), self.ctx.words(id).into())).or_insert(id);
-                    if first != id {
-                        self.ctx.replace(id, first);
-                    }
-                }
-            }
-        }
-    }
-
-    /// Types, constants and built-in inputs.
-    pub(crate) fn merge_globals(&mut self) {
-        let globals = self.present(Section::Globals);
-        let is_whole =
-            |&(at, &id): &(usize, &Id)| is_mergeable(&self.ctx, id) && !is_in_pieces(&self.ctx, &globals, at);
-        let candidates: Vec<Id> = globals.iter().enumerate().filter(is_whole).map(|(_, &id)| id).collect();
-        let has_cycles = globals.iter().any(|&id| self.ctx.op(id) == Op::TypeForwardPointer);
-        let firsts = first_equals(&self.ctx, &candidates, has_cycles);
-        for &id in candidates.iter().filter(|id| firsts[id.index()] != **id) {
-            self.ctx.replace(id, firsts[id.index()]);
-        }
-        // A pointer is announced once, and only before it is declared.
-        let mut known = FxHashSet::default();
-        self.ctx.retain_section(Section::Globals, |ctx, id| match ctx.op(id) {
-            Op::TypeForwardPointer => known.insert(ctx.arg(id, 0)),
-            Op::TypePointer | Op::TypeUntypedPointerKHR if has_cycles => {
-                known.insert(id);
-                true
-            }
-            _ => true,
-        });
-        self.inherit_names();
-    }
-
-    /// What stands for several declarations takes the names of the first that has any.
-    pub(crate) fn inherit_names(&mut self) {
-        let names = self.present(Section::Names);
-        let ctx = &mut self.ctx;
-        let mut donors: FxHashMap<Id, Id> = FxHashMap::default();
-        let (own, orphans): (Vec<Id>, Vec<Id>) =
-            names.iter().partition(|&&name| !ctx.is_removed(ctx.name_target(name)));
-        if orphans.is_empty() {
-            return;
-        }
-        donors.extend(own.iter().map(|&name| (ctx.name_target(name), ctx.name_target(name))));
-        for name in orphans {
-            let (old, new) = (ctx.name_target(name), ctx.arg(name, 0));
-            if *donors.entry(new).or_insert(old) == old { ctx.set_arg(name, 0, new) } else { ctx.remove(name) }
-        }
+        self.ctx.merge_sections(&[Capabilities, Extensions, Imports, MemoryModel, Sources, Processes]);
+        self.ctx.merge_globals(is_mergeable);
     }
 }
 
-/// Whether the instruction at `at` continues another, or is continued.
-fn is_in_pieces(ctx: &Context, list: &[Id], at: usize) -> bool {
-    list[at..].iter().take(2).any(|&id| {
-        matches!(
-            ctx.op(id),
-            Op::SourceContinued
-                | Op::TypeStructContinuedINTEL
-                | Op::ConstantCompositeContinuedINTEL
-                | Op::SpecConstantCompositeContinuedINTEL
-        )
-    })
-}
-
+/// Types, constants and built-in inputs.
 fn is_mergeable(ctx: &Context, id: Id) -> bool {
     match ctx.op(id) {
         // Without a SpecId, nothing says that two will get the same value.
@@ -87,60 +21,5 @@ fn is_mergeable(ctx: &Context, id: Id) -> bool {
             StorageClass(ctx.literal(id, 0)) == StorageClass::Input && ctx.has_decoration(id, Decoration::BuiltIn)
         }
         op => op.is_type() || op.is_constant() || op == Op::Undef,
-    }
-}
-
-/// By index, the first of `candidates` that each id equals, decorations included; or else the id itself.
-///
-/// Every cycle of types passes through a pointer. Where there may be any, all pointers start out
-/// equal, and each round tells apart those whose pointees the round before told apart.
-fn first_equals(ctx: &Context, candidates: &[Id], has_cycles: bool) -> Vec<Id> {
-    let mut firsts: Vec<Id> = (0..ctx.id_count()).map(Id::from_index).collect();
-    let is_delayed = |id: Id| has_cycles && ctx.op(id) == Op::TypePointer;
-    let pointers: Vec<Id> = candidates.iter().copied().filter(|&id| is_delayed(id)).collect();
-    pointers.iter().for_each(|pointer| firsts[pointer.index()] = Id::NONE);
-    let (mut classes, mut key) = (FxHashMap::<Box<[u32]>, Id>::default(), Vec::new());
-    for _ in 0..=candidates.len() {
-        classes.clear();
-        let mut changes = Vec::new();
-        for &id in candidates {
-            key.clear();
-            describe(ctx, id, &firsts, &mut key);
-            let first = classes.get(&key[..]).copied().unwrap_or(id);
-            if first == id {
-                classes.insert(key[..].into(), id);
-            }
-            if !is_delayed(id) {
-                firsts[id.index()] = first;
-            } else if firsts[id.index()] != first {
-                changes.push((id, first));
-            }
-        }
-        if changes.is_empty() {
-            return firsts;
-        }
-        changes.into_iter().for_each(|(id, first)| firsts[id.index()] = first);
-    }
-    // Only an invalid module fails to settle.
-    (0..ctx.id_count()).map(Id::from_index).collect()
-}
-
-fn describe(ctx: &Context, id: Id, firsts: &[Id], key: &mut Vec<u32>) {
-    let word = |operand: Operand| match operand {
-        Operand::Id(id) => firsts[id.index()].index() as u32,
-        Operand::Literal(word) => word,
-    };
-    key.extend([ctx.op(id).0.into(), word(Operand::Id(ctx.ty(id))), ctx.arg_count(id) as u32]);
-    key.extend(ctx.operands(id).map(word));
-    if ctx.is_decorated(id) {
-        let rows = ctx.decorations(id).map(|found| {
-            let params = ctx.operands(found.source).skip(ctx.arg_count(found.source) - found.params.len());
-            let head = [found.member.unwrap_or(u32::MAX), found.kind.0, found.params.len() as u32];
-            head.into_iter().chain(params.map(word)).collect()
-        });
-        let mut rows: Vec<Vec<u32>> = rows.collect();
-        rows.sort_unstable();
-        rows.dedup();
-        key.extend(rows.into_iter().flatten());
     }
 }

@@ -104,7 +104,7 @@ impl Job<'_> {
             variants.extend((!own_variants.is_empty()).then(|| [vec![chosen], own_variants].concat()));
         }
         self.cast_calls(&casts);
-        self.inherit_names();
+        self.ctx.inherit_names();
         // An initializer may now point to a variable of a later input.
         if moves_variable {
             self.ctx.sort_globals();

@@ -1,7 +1,10 @@
 //! `-O`, as stages over the engines.
 
-use crate::flags::{Flag, stage};
+use crate::convert::fixups::{fix_ext_inst_opcodes, fix_interpolants};
+use crate::flags::{Argument, Flag, fallible, stage};
 use crate::flow::{prune, remove_unreachable, tidy};
+use crate::interface::interlock::place_interlocks;
+use crate::interface::listed::remove_foreign;
 use crate::loops::unroll::{Unrolling, unroll};
 use crate::passes::copies::propagate_copies;
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
@@ -11,6 +14,7 @@ use crate::passes::promote::{Promotion, promote};
 use crate::passes::repair::legalize_handles;
 use crate::passes::retype::retype_pointers;
 use crate::passes::sweep::{Sweep, sweep};
+use crate::resources::flatten::flatten_resource_arrays;
 use crate::session::{Flow, Session};
 use crate::simplify::{Jobs, simplify};
 use rustc_hash::FxHashSet;
@@ -33,7 +37,13 @@ pub(crate) const LEGALIZATION: &[Flag] = &[
     stage("private-to-local", private_to_local),
     stage("fix-storage-class", |s| s.each_function(|s, function| retype_pointers(s.ctx, function))),
     stage("optimize-functions", |s| optimize_functions(s, true)),
+    // These need each resource and input to be used where it is declared.
+    fallible("legalize-multidim-array", Argument::None, "", flatten_resource_arrays),
+    stage("interpolate-fixup", fix_interpolants),
+    stage("invocation-interlock-placement", place_interlocks),
+    stage("remove-unused-interface-variables", remove_foreign),
     stage("remove-dead-globals", finish),
+    stage("fix-opextinst-opcodes", fix_ext_inst_opcodes),
 ];
 
 /// Value numbering compares constants by id, so equal ones must be one before anything is cleaned.

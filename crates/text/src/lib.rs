@@ -28,4 +28,5 @@ pub use disassemble::{DisassembleOptions, disassemble, disassemble_to, write_hea
 pub use error::{AssembleError, nearest_name};
 pub use hex_stream::{HexStreamError, decode_hex_stream};
 pub use names::{FriendlyNames, IdNames, RawIds};
+pub use number::parse_number;
 pub use print::{LineStyle, printable, render_inst, render_operand, write_inst};

@@ -62,6 +62,11 @@ pub(crate) fn parse_u32(text: &[u8]) -> Option<u32> {
     parse_int(text, 32, false).ok().map(|value| value as u32)
 }
 
+/// The bits of a literal as assembly spells it, if it is one and fits the type.
+pub fn parse_number(text: &[u8], ty: NumberType) -> Option<u64> {
+    parse(text, ty).ok()
+}
+
 /// The literal's bits; a signed integer's are extended to 64.
 #[inline]
 pub(crate) fn parse(text: &[u8], ty: NumberType) -> Result<u64, NumberFault> {

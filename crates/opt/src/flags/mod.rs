@@ -2,6 +2,7 @@
 
 mod code;
 mod loops;
+mod module;
 
 use crate::session::Session;
 
@@ -80,8 +81,16 @@ const PIPELINES: &[Flag] = &[
     pipeline("--legalize-hlsl", "Make an HLSL compiler's raw output legal for Vulkan.", crate::pipeline::LEGALIZATION),
 ];
 
-static TOPICS: &[(&str, &[Flag])] =
-    &[("Pipelines", PIPELINES), ("Functions and code", code::FLAGS), ("Loops", loops::FLAGS)];
+static TOPICS: &[(&str, &[Flag])] = &[
+    ("Pipelines", PIPELINES),
+    ("Functions and code", code::FLAGS),
+    ("Loops", loops::FLAGS),
+    ("Specialization", module::SPECIALIZATION),
+    ("Resources", module::RESOURCES),
+    ("Inputs and outputs", module::INTERFACE),
+    ("Conversions", module::CONVERSIONS),
+    ("Declarations", module::DECLARATIONS),
+];
 
 /// Every flag, under the heading of its topic.
 pub fn flags() -> &'static [(&'static str, &'static [Flag])] {

@@ -10,6 +10,7 @@ pub(crate) mod params;
 pub(crate) mod peephole;
 pub(crate) mod private;
 pub(crate) mod promote;
+pub(crate) mod relocate;
 pub(crate) mod repair;
 pub(crate) mod retype;
 pub(crate) mod sink;

@@ -1,6 +1,7 @@
 //! Removes what does not change a module's meaning.
 
 use crate::session::Session;
+use crate::survey::remove_extensions;
 use spirel_grammar::{Decoration, ExtSet, Op};
 use spirel_ir::{Context, Id, Location, Section, Table};
 
@@ -27,12 +28,6 @@ fn remove_sets(ctx: &mut Context, goes: impl Fn(ExtSet) -> bool) {
     if !ctx.section(Section::Imports).iter().any(|&import| ctx.ext_set(import).is_some_and(ExtSet::is_non_semantic)) {
         remove_extensions(ctx, &["SPV_KHR_non_semantic_info"]);
     }
-}
-
-fn remove_extensions(ctx: &mut Context, names: &[&str]) {
-    ctx.retain_section(Section::Extensions, |ctx, id| {
-        ctx.op(id) != Op::Extension || names.iter().all(|name| name.as_bytes() != ctx.string(id, 0))
-    });
 }
 
 pub(crate) fn strip_debug(s: &mut Session) {

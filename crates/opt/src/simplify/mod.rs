@@ -14,6 +14,7 @@ use crate::memory::effects;
 use crate::session::{Facts, Flow, Session, replace_value};
 use crate::values::is_hint;
 pub(crate) use composite::NO_LANE;
+pub(crate) use constant::fold_values;
 use forward::Memory;
 use hashbrown::HashTable;
 pub(crate) use optimistic::propagate_optimistically;

@@ -10,7 +10,7 @@ use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use spirel_binary::{Module, to_bytes};
 use spirel_grammar::TargetEnv;
 use spirel_ir::Context;
-use spirel_opt::{FloatMode, Optimizer, Options};
+use spirel_opt::{FloatMode, LiveInputs, Optimizer, Options};
 use spirel_text::{DisassembleOptions, disassemble};
 use std::ffi::OsString;
 use std::io::Write;
@@ -166,6 +166,15 @@ impl Job<'_> {
         self.print(module, upcoming.next());
         let result = optimizer.run_observed(&mut ctx, |pass, ctx| {
             self.report_time(pass);
+            if pass == LiveInputs::FLAG {
+                let live = LiveInputs::of(ctx).map_err(anyhow::Error::msg)?;
+                // Standard output may be carrying the module.
+                if self.args.output.as_os_str() == "-" {
+                    writeln!(std::io::stderr(), "{live}")?;
+                } else {
+                    writeln!(std::io::stdout(), "{live}")?;
+                }
+            }
             if self.args.print_all || self.args.validate_after_all {
                 let module = Module::parse(ctx.emit()?)?;
                 self.print(&module, upcoming.next());

@@ -1,0 +1,96 @@
+//! Makes the pointers into explicitly laid out memory untyped.
+
+use super::masks::Mask;
+use super::{result_pointer, store_second_result};
+use crate::flags::Outcome;
+use crate::session::Session;
+use crate::survey::{pointee_of, try_rebuild, variables};
+use rustc_hash::FxHashSet;
+use spirel_grammar::{Capability, Op, StorageClass};
+use spirel_ir::{Builder, Context, Id, Operand, Section};
+
+pub(crate) fn convert_to_untyped(s: &mut Session, _: &str) -> Outcome {
+    use StorageClass as S;
+    let ctx = &mut *s.ctx;
+    let has_layout = |class: S| match class {
+        S::Workgroup => ctx.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR),
+        _ => matches!(class, S::StorageBuffer | S::Uniform | S::PushConstant | S::PhysicalStorageBuffer),
+    };
+    let types: FxHashSet<Id> =
+        ctx.find(Section::Globals, Op::TypePointer).filter(|&ty| has_layout(ctx.storage_class(ty))).collect();
+    if types.is_empty() {
+        return Ok(());
+    }
+    let changes = |ctx: &Context, pointer: Id| types.contains(&ctx.ty(pointer));
+    for variable in variables(ctx).into_iter().filter(|&variable| changes(ctx, variable)).collect::<Vec<_>>() {
+        let mut operands: Vec<Operand> = ctx.operands(variable).collect();
+        operands.insert(1, Operand::Id(pointee_of(ctx, variable)));
+        ctx.rewrite_mixed(variable, Op::UntypedVariableKHR, operands);
+    }
+    try_rebuild(ctx, |b, inst| {
+        let first = b.args(inst).next().unwrap_or_default();
+        if result_pointer(b, inst).is_some_and(|pointer| changes(b, pointer)) {
+            store_second_result(b, inst);
+        } else if b.op(inst) == Op::CopyMemory && [first, b.arg(inst, 1)].iter().any(|&pointer| changes(b, pointer)) {
+            copy_by_value(b, inst);
+        } else if changes(b, first) {
+            return name_type(b, inst, first);
+        }
+        Ok(())
+    })?;
+    ctx.retain_section(Section::Globals, |ctx, id| {
+        ctx.op(id) != Op::TypeForwardPointer || !types.contains(&ctx.arg(id, 0))
+    });
+    types.iter().for_each(|&ty| ctx.rewrite(ty, Op::TypeUntypedPointerKHR, &[], &[ctx.literal(ty, 0)]));
+    ctx.sort_globals();
+    ctx.merge_globals(|ctx, id| matches!(ctx.op(id), Op::TypeUntypedPointerKHR | Op::TypeFunction));
+    ctx.require_capability(Capability::UntypedPointersKHR);
+    ctx.require_extension("SPV_KHR_untyped_pointers");
+    Ok(())
+}
+
+/// Makes an instruction say what it took from the type of its pointer.
+fn name_type(b: &mut Builder, inst: Id, pointer: Id) -> Outcome {
+    let pointee = pointee_of(b, pointer);
+    let op = match b.op(inst) {
+        Op::AccessChain => Op::UntypedAccessChainKHR,
+        Op::InBoundsAccessChain => Op::UntypedInBoundsAccessChainKHR,
+        Op::PtrAccessChain => Op::UntypedPtrAccessChainKHR,
+        Op::InBoundsPtrAccessChain => Op::UntypedInBoundsPtrAccessChainKHR,
+        Op::ArrayLength => Op::UntypedArrayLengthKHR,
+        Op::CooperativeMatrixLoadKHR => return count_stride_in_bytes(b, inst, 2, pointee),
+        Op::CooperativeMatrixStoreKHR => return count_stride_in_bytes(b, inst, 3, pointee),
+        op @ (Op::CooperativeMatrixLoadNV
+        | Op::CooperativeMatrixStoreNV
+        | Op::CooperativeMatrixLoadTensorNV
+        | Op::CooperativeMatrixStoreTensorNV
+        | Op::CooperativeVectorLoadNV
+        | Op::CooperativeVectorStoreNV
+        | Op::RawAccessChainNV) => return Err(format!("{op} has no form for untyped pointers")),
+        _ => return Ok(()),
+    };
+    let operands: Vec<Operand> = [Operand::Id(pointee)].into_iter().chain(b.operands(inst)).collect();
+    b.rewrite_mixed(inst, op, operands);
+    Ok(())
+}
+
+fn count_stride_in_bytes(b: &mut Builder, inst: Id, position: usize, element: Id) -> Outcome {
+    let Some(stride) = b.arg(inst, position).some() else { return Ok(()) };
+    if !b.is_plain_type(element) {
+        return Err(format!("the unit of the stride {} is not known", b.describe(stride)));
+    }
+    let (ty, bytes) = (b.ty(stride), b.literal(b.scalar_type(element), 0) / 8 * b.lane_count(element));
+    let bytes = b.constant(ty, bytes.into());
+    let scaled = b.add(Op::IMul, ty, &[stride, bytes], &[]);
+    b.set_arg(inst, position, scaled);
+    Ok(())
+}
+
+fn copy_by_value(b: &mut Builder, copy: Id) {
+    let ([target, source], [for_target, for_source]) = ([0, 1].map(|at| b.arg(copy, at)), Mask::of_copy(b, copy, 2));
+    let ty = pointee_of(b, source).some().unwrap_or(pointee_of(b, target));
+    let value = b.add(Op::Load, ty, &[source], &[]);
+    Mask::write(b, value, 1, &[for_source]);
+    b.rewrite(copy, Op::Store, &[target, value], &[]);
+    Mask::write(b, copy, 2, &[for_target]);
+}

@@ -67,7 +67,7 @@ pub(crate) fn inline_as_is(s: &mut Session, wanted: Wanted) {
 }
 
 fn inline_with(s: &mut Session, wanted: Wanted, clean: &dyn Fn(&mut Session, Id)) {
-    inline(s, Inlining { wanted, clean, marks_lifetimes: true });
+    inline(s, Inlining { wanted, clean, is_pipeline: true });
     remove_dead_functions(s);
     s.each_function(legalize_handles);
 }

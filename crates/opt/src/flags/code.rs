@@ -51,7 +51,7 @@ fn sweep_with(s: &mut Session, how: Sweep) {
 }
 
 fn inline_with(s: &mut Session, wanted: &dyn Fn(&Context, Id, usize) -> bool) {
-    inline(s, Inlining { wanted, clean: &|_, _| {}, marks_lifetimes: false });
+    inline(s, Inlining { wanted, clean: &|_, _| {}, is_pipeline: false });
     crate::passes::globals::forget_in_debug_info(s.ctx);
     s.each_function(legalize_handles);
 }
@@ -82,7 +82,9 @@ pub(super) const FLAGS: &[Flag] = &[
         "--reduce-load-size",
         Argument::Optional("RATIO"),
         "Load only the used parts of a struct or array, if they are less than RATIO of all (default 0.9).",
-        |s, argument| parse_or(argument, 0.9).map(|threshold| reduce_load_size(s, threshold)),
+        |s, argument| {
+            parse_or(argument, 0.9).map(|threshold| _ = (0..MOST_ROUNDS).find(|_| !reduce_load_size(s, threshold)))
+        },
     ),
     pass("--strength-reduction", "Turn multiplication by a power of two into a shift.", reduce_strength),
     pass("--cfg-cleanup", "Remove unreachable blocks.", |s| repeat(s, remove_unreachable)),

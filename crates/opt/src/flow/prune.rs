@@ -1,7 +1,7 @@
 //! Removes branches that are never taken and blocks that are never reached.
 
 use super::{add_selection_merge, add_undefined_incoming, end_in_branch};
-use crate::session::{Flow, Session};
+use crate::session::{Flow, Session, replace_value};
 use spirel_grammar::Op;
 use spirel_ir::{Context, Id, Loc};
 
@@ -47,9 +47,13 @@ fn fold_branches(s: &mut Session, flow: &Flow) -> bool {
             .successors(block)
             .iter()
             .any(|&next| next <= block && cfg.label(next) != target && cfg.continue_target(next).is_some());
+        let leaves_continue = flow.constructs.loop_header(block).is_some_and(|header| {
+            cfg.continue_target(header).is_some_and(|start| start <= block)
+                && cfg.merge(header).is_some_and(|merge| cfg.label(merge) == target)
+        });
         match cfg.merge(block).filter(|_| cfg.continue_target(block).is_none()) {
             // A loop keeps its back edge for as long as it is a loop.
-            _ if drops_back_edge => continue,
+            _ if drops_back_edge || leaves_continue => continue,
             Some(_) if ctx.op(branch) == Op::Switch && ctx.arg_count(branch) == 2 => continue,
             // Code within may break out of the switch.
             Some(_) if ctx.op(branch) == Op::Switch => {
@@ -141,6 +145,15 @@ fn clear_unreachable(s: &mut Session, flow: &Flow, edges_changed: bool) -> bool 
                 source.is_some_and(|source| {
                     cfg.is_reachable(source) && cfg.predecessors(block).binary_search(&source).is_ok()
                 })
+            });
+        }
+        if cfg.predecessors(block).iter().filter(|&&from| cfg.is_reachable(from)).count() == 1
+            && !ctx.phis(cfg.label(block)).is_empty()
+        {
+            ctx.rebuild_block(cfg.label(block), |b, inst| {
+                if let Some(only) = (b.op(inst) == Op::Phi).then(|| b.arg(inst, 0)) {
+                    replace_value(b, inst, only);
+                }
             });
         }
     }

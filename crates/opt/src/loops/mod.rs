@@ -80,7 +80,6 @@ fn copy_blocks(s: &mut Session, flow: &Flow, blocks: &[Id]) {
 fn duplicate_before(s: &mut Session, flow: &Flow, simple: SimpleLoop, resumes: bool) {
     let (cfg, before) = (&flow.cfg, preheader(s.ctx, flow, simple.blocks));
     let (header, between) = (cfg.label(simple.blocks.header), s.ctx.add_block(flow.function));
-    s.ctx.builder(between, Loc::NONE).branch(header);
     s.copies.clear();
     s.copies.set(cfg.label(simple.blocks.merge), between);
     copy_blocks(s, flow, &cfg.blocks()[simple.blocks.blocks()]);
@@ -89,9 +88,13 @@ fn duplicate_before(s: &mut Session, flow: &Flow, simple: SimpleLoop, resumes: b
         let entry = (1..s.ctx.arg_count(phi)).step_by(2).find(|&at| s.ctx.arg(phi, at) == before).unwrap_or(1);
         s.ctx.set_arg(phi, entry, between);
         if resumes {
-            s.ctx.set_arg(phi, entry - 1, s.copies.get(phi));
+            // A value leaves its loop through a phi, which is the form that other loop optimizers expect.
+            let (ty, entries) = (s.ctx.ty(phi), [s.copies.get(phi), s.copies.get(cfg.label(simple.exit))]);
+            let last = s.ctx.builder(between, Loc::NONE).add(spirel_grammar::Op::Phi, ty, &entries, &[]);
+            s.ctx.set_arg(phi, entry - 1, last);
         }
     }
+    s.ctx.builder(between, Loc::NONE).branch(header);
 }
 
 /// The instructions of a loop, without debug information.

@@ -21,8 +21,9 @@ pub(crate) struct Inlining<'a> {
     pub wanted: &'a dyn Fn(&Context, Id, usize) -> bool,
     /// What to do to a function before it is copied.
     pub clean: &'a dyn Fn(&mut Session, Id),
-    /// Whether later passes promote variables, so that it helps to say where their lives begin.
-    pub marks_lifetimes: bool,
+    /// Whether later passes remove unreachable functions and promote variables. It then helps to say
+    /// where the variables' lives begin.
+    pub is_pipeline: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +38,12 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
     let graph = CallGraph::new(s.ctx);
     let kept_as_calls = wrap_aborts(s, &graph, false);
     let mut plans: FxHashMap<Id, Plan> = FxHashMap::default();
+    let unreached =
+        s.ctx.functions().into_iter().filter(|&function| !inlining.is_pipeline && !graph.contains(function));
+    let stray_calls = unreached
+        .flat_map(|function| s.ctx.function_insts(function))
+        .filter(|&inst| s.ctx.op(inst) == Op::FunctionCall);
+    let still_needed: FxHashSet<Id> = stray_calls.map(|call| s.ctx.arg(call, 0)).collect();
     for &function in
         graph.bottom_up().iter().filter(|&&function| !s.ctx.blocks(function).is_empty()).collect::<Vec<_>>()
     {
@@ -48,12 +55,17 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
             && !is_behind_stub(s.ctx, &graph, function)
             && !graph.is_recursive(function)
             && !kept_as_calls.contains(&function);
-        if possible && calls == 1 && !graph.is_external(function) && (inlining.wanted)(s.ctx, function, 1) {
+        if possible
+            && calls == 1
+            && !graph.is_external(function)
+            && !still_needed.contains(&function)
+            && (inlining.wanted)(s.ctx, function, 1)
+        {
             plans.insert(function, Plan::Move);
             continue;
         }
         if graph.callees(function).iter().any(|callee| plans.contains_key(callee)) {
-            Inliner::new(s, &plans, inlining.marks_lifetimes).inline_into(function);
+            Inliner::new(s, &plans, inlining.is_pipeline).inline_into(function);
         }
         if possible {
             (inlining.clean)(s, function);

@@ -58,10 +58,11 @@ impl Usage {
         match ctx.op(inst) {
             Op::CompositeInsert if !ctx.is_plain_type(ctx.ty(inst)) => {}
             _ if path_of(ctx, inst).is_some() => self.members.extend(steps(ctx, inst).iter().map(|step| (step.0, step.1))),
-            // Other stages, and addresses, depend on where members are without an offset to say so.
+            // Other stages match by position, and tools take a storage buffer's element size from its members.
+            Op::TypeStruct if ctx.has_decoration(inst, Decoration::BufferBlock) => self.use_whole(ctx, inst),
             Op::TypePointer => match ctx.storage_class(inst) {
                 StorageClass::Function | StorageClass::Private | StorageClass::Workgroup | StorageClass::Uniform
-                | StorageClass::StorageBuffer | StorageClass::PushConstant => {}
+                | StorageClass::PushConstant => {}
                 _ => self.use_whole(ctx, inst),
             },
             Op::Store if is_local(ctx.arg(inst, 0)) => {}

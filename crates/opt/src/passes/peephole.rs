@@ -161,8 +161,9 @@ pub(crate) fn convert_local_chains(s: &mut Session) {
 }
 
 /// Loads only the used parts of a struct or array that is not local, if they are under `threshold` of all.
-pub(crate) fn reduce_load_size(s: &mut Session, threshold: f64) {
-    let users = Users::new(s.ctx);
+/// Returns whether it did, in which case the parts may have parts to leave out.
+pub(crate) fn reduce_load_size(s: &mut Session, threshold: f64) -> bool {
+    let (users, mut changed) = (Users::new(s.ctx), false);
     each_inst(s, |b, load| {
         let is_aggregate = b.op(load) == Op::Load
             && matches!(b.op(b.ty(load)), Op::TypeStruct | Op::TypeArray)
@@ -188,5 +189,10 @@ pub(crate) fn reduce_load_size(s: &mut Session, threshold: f64) {
             });
             replace_value(b, extract, part);
         }
+        if users.of(load).iter().all(|&user| b.is_removed(user)) {
+            b.remove(load);
+        }
+        changed = true;
     });
+    changed
 }

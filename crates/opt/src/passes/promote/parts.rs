@@ -108,7 +108,8 @@ impl<'t> Parts<'t> {
 
     fn add_root(&mut self, ctx: &Context, variable: Id) {
         let (root, ty) = (self.all.len(), ctx.pointee(ctx.ty(variable)));
-        let pinned = ctx.has_decoration(variable, Decoration::Volatile);
+        let pinned =
+            ctx.has_decoration(variable, Decoration::Volatile) || ctx.has_decoration(variable, Decoration::Aliased);
         self.all.push(Part { ty, root, variable, pinned, ..Part::default() });
         self.add_pointer(variable, Pointer { part: root, lane: Id::NONE });
         if let Some(initializer) = ctx.arg(variable, 1).some() {
@@ -164,6 +165,7 @@ impl<'t> Parts<'t> {
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain if ctx.int_value(ctx.arg(inst, 1)) == Some(0) => {
                 self.follow(ctx, promotion, inst, 2)
             }
+            Op::Load | Op::Store => ctx.args(inst).for_each(|arg| self.escape(ctx.pointer_root(arg))),
             Op::LifetimeStart | Op::LifetimeStop => {}
             // Conversions, arithmetic and the like take no pointers.
             Op(77..=82 | 109..=116 | 126..=168 | 170..=215 | 246..=251) => {}

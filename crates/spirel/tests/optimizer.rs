@@ -93,3 +93,24 @@ fn debug_information_does_not_change_the_code() {
         }
     }
 }
+
+/// `BLESS=1` writes the page.
+#[test]
+fn the_reference_page_lists_the_flag_table() {
+    let mut page = String::from(
+        "# Passes\n\nThe flags of [`spirel opt`](optimizing.md) that name passes, as `spirel opt --help` lists them.\n",
+    );
+    for (topic, flags) in flags() {
+        page += &format!("\n## {topic}\n\n| Flag | What it does |\n| --- | --- |\n");
+        page.extend(
+            flags.iter().map(|flag| {
+                format!("| `{}` | {} |\n", flag.usage().replace('|', "\\|"), flag.help.replace('|', "\\|"))
+            }),
+        );
+    }
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/passes.md");
+    if std::env::var_os("BLESS").is_some() {
+        std::fs::write(&path, &page).unwrap();
+    }
+    assert_eq!(std::fs::read_to_string(path).unwrap().replace("\r\n", "\n"), page);
+}

@@ -81,9 +81,9 @@ impl Context {
     }
 
     /// Whether an instruction only describes the source.
-    #[inline]
+    #[inline(always)]
     pub fn is_debug(&self, id: Id) -> bool {
-        self.debug_op(id).is_some()
+        matches!(self.op(id), Op::ExtInst | Op::ExtInstWithForwardRefsKHR) && self.debug_op(id).is_some()
     }
 
     /// Creates a debug instruction in the same set as `like`. It is not placed yet.

@@ -176,11 +176,13 @@ impl Context {
     #[inline]
     pub fn targets(&self, block: Id) -> impl DoubleEndedIterator<Item = Id> + '_ {
         let last = self.terminator(block);
-        let mut args = self.args(if self.op(last).is_branch() { last } else { Id::NONE });
-        if self.op(last) != Op::Branch {
-            args.next();
-        }
-        args
+        let span = self.span(last);
+        let span = match self.op(last) {
+            Op::Branch => span,
+            Op::BranchConditional | Op::Switch => span.start + 1..span.end,
+            _ => 0..0,
+        };
+        span.filter(|&at| self.is_id[at]).map(|at| self.resolve(self.pool[at]))
     }
 
     /// Makes a block's branches to `old` go to `new`. Phis are the caller's to update.

@@ -216,8 +216,15 @@ impl Context {
     /// The set that an `OpExtInstImport` names.
     #[inline]
     pub fn ext_set(&self, import: Id) -> Option<ExtSet> {
-        let known = self.sets.iter().take(8).find(|(id, _)| *id == import).map(|(_, set)| *set);
-        known.or_else(|| ExtSet::from_import(self.string(import, 0)))
+        match self.sets.iter().take(8).find(|(id, _)| *id == import) {
+            Some(&(_, set)) => Some(set),
+            None => self.read_ext_set(import),
+        }
+    }
+
+    #[cold]
+    fn read_ext_set(&self, import: Id) -> Option<ExtSet> {
+        ExtSet::from_import(self.string(import, 0))
     }
 
     /// The module's import of a set.

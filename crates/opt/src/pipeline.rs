@@ -109,17 +109,20 @@ pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort, u
     let mut flow = Flow::new(s.ctx, function);
     remove_unreachable(s, &mut flow);
     promote(s, &flow, Promotion::ALL);
+    let mut memory_changed = true;
     for _ in 0..MOST_ROUNDS {
         let outcome = simplify(s, &flow, Jobs::ALL);
         if outcome.decided_branch {
             prune(s, &mut flow);
         }
         // Indices may have become constant.
-        let promoted = propagate_copies(s, &flow) | promote(s, &flow, Promotion::ALL);
+        let promoted = (memory_changed || outcome.decided_branch)
+            && (propagate_copies(s, &flow) | promote(s, &flow, Promotion::ALL));
         flow.apply(s, |s, flow| sweep(s, flow, sweeping));
         let reshaped = tidy(s, &mut flow);
         let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, judges: true }))
             && (remove_unreachable(s, &mut flow) | true);
+        memory_changed = unrolled || promoted || outcome.unfinished;
         let worth_polishing = effort != Effort::BeforeCopying && (reshaped || outcome.unfinished);
         if !(unrolled || promoted || worth_polishing) {
             break;

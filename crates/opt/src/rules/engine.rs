@@ -1,7 +1,7 @@
 //! Matches rules against an instruction, and builds their results.
 
 use super::TABLE;
-use super::syntax::{CONSTANT_BIT, KEYS, Key, NAMES, Node, Number, Rule};
+use super::syntax::{ANY_OPERAND, CONSTANT_OPERAND, KEYS, Key, NAMES, Node, Number, Rule};
 use crate::float::Liberties;
 use crate::simplify::{Folded, Simplifier, is_foldable};
 use crate::values::{constant_of, shape_of, splat_bits, value_of};
@@ -128,15 +128,20 @@ impl Simplifier<'_> {
         if rules.is_empty() {
             return None;
         }
-        let mut summary = 0;
-        for arg in (first..self.ctx.arg_count(inst)).map(|index| self.ctx.arg(inst, index)) {
-            summary |= if self.ctx.is_constant(arg) {
-                CONSTANT_BIT
-            } else {
-                key_of(self.ctx, arg).map_or(0, |key| key.0.bit())
-            };
-        }
-        rules.iter().filter(|rule| rule.summary & !summary == 0).find_map(|rule| self.apply_rule(rule, inst))
+        let [left, right] = [first, first + 1].map(|index| self.ctx.arg(inst, index));
+        let kind = |arg: Id| {
+            if self.ctx.is_constant(arg) { CONSTANT_OPERAND } else { key_of(self.ctx, arg).map_or(0, |key| key.0.0) }
+        };
+        let (kinds, are_same, commutes) = ([kind(left), kind(right)], left == right, key.is_commutative());
+        let fits = |wanted: [u16; 2], kinds: [u16; 2]| {
+            (0..2).all(|side| wanted[side] == ANY_OPERAND || wanted[side] == kinds[side])
+        };
+        let is_worth_trying = |rule: &&Rule| {
+            let repeats_operand = matches!(rule.pattern[1], Node::Any(_)) && rule.pattern[1] == rule.pattern[2];
+            (fits(rule.operands, kinds) || (commutes && fits(rule.operands, [kinds[1], kinds[0]])))
+                && (are_same || !repeats_operand)
+        };
+        rules.iter().filter(is_worth_trying).find_map(|rule| self.apply_rule(rule, inst))
     }
 
     pub(super) fn apply_rule(&mut self, rule: &Rule, inst: Id) -> Option<Folded> {

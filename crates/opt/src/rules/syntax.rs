@@ -23,15 +23,11 @@ impl Key {
         // The integer minimum and maximum, and those that ignore NaN.
         if self.0 < 256 { is_commutative(Op(self.0)) } else { matches!(self.0 - 256, 38 | 39 | 41 | 42 | 79 | 80) }
     }
-
-    /// The operation's bit in a summary of what an instruction's operands are.
-    pub const fn bit(self) -> u64 {
-        1 << (self.0 % 63)
-    }
 }
 
-/// The bit for a constant operand in such a summary.
-pub const CONSTANT_BIT: u64 = 1 << 63;
+/// The kinds of operand besides the operations' keys.
+pub const ANY_OPERAND: u16 = u16::MAX;
+pub const CONSTANT_OPERAND: u16 = u16::MAX - 1;
 
 /// A value that depends only on its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,8 +104,8 @@ macro_rules! rules {
 
 #[derive(Clone, Copy)]
 pub struct Rule {
-    /// What the operands must include for the pattern to be worth trying.
-    pub summary: u64,
+    /// The kind that each of the first two operands must have for the pattern to be worth trying.
+    pub operands: [u16; 2],
     pub needs: Liberties,
     /// How many instructions the result needs besides its outermost one.
     pub added: u8,
@@ -149,7 +145,7 @@ const fn cost(term: &Term) -> (bool, u8) {
 }
 
 const EMPTY: Rule = Rule {
-    summary: 0,
+    operands: [ANY_OPERAND; 2],
     needs: Liberties::NONE,
     added: 0,
     pattern: [Node::End; 8],
@@ -168,11 +164,11 @@ pub const fn compile_rule(source: &Source) -> (usize, Rule) {
     }
     assert!(at < rule.guards.len(), "the guards must leave room for their end");
     index = 0;
-    while index < args.len() {
-        rule.summary |= match args[index] {
-            Term::Apply(inner, _) => inner.bit(),
-            Term::Leaf(Node::Any(_)) => 0,
-            Term::Leaf(_) => CONSTANT_BIT,
+    while index < args.len() && index < 2 {
+        rule.operands[index] = match args[index] {
+            Term::Apply(inner, _) => inner.0,
+            Term::Leaf(Node::Any(_)) => ANY_OPERAND,
+            Term::Leaf(_) => CONSTANT_OPERAND,
         };
         index += 1;
     }

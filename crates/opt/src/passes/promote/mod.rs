@@ -12,7 +12,7 @@ use describe::Declarations;
 use parts::{Parts, Pointer};
 use smallvec::SmallVec;
 use spirel_grammar::{Decoration, Op};
-use spirel_ir::{Builder, Context, Dominators, Id, Operand};
+use spirel_ir::{Builder, Context, Id, Operand};
 use values::Values;
 
 /// Which variables to treat, and how.
@@ -38,13 +38,12 @@ impl Promotion<'_> {
 pub(crate) fn promote(s: &mut Session, flow: &Flow, promotion: Promotion) -> bool {
     let Some(parts) = Parts::find(s.ctx, &s.facts, flow, promotion, &mut s.numbers) else { return false };
     let (ctx, cfg) = (&mut *s.ctx, &flow.cfg);
-    let dominators = Dominators::new(cfg);
-    let values = Values::new(cfg, &dominators, &parts);
+    let values = Values::new(flow, s.facts.structured, &parts);
+    let mut order = parts.dominators.preorder();
     let mut rewriter = Rewriter { parts, values, variables: Vec::new(), declarations: Declarations::default() };
-    let mut order = dominators.preorder();
     order.extend(cfg.numbers().filter(|&block| !cfg.is_reachable(block)));
     for block in order {
-        rewriter.values.enter(block, cfg.is_reachable(block).then(|| dominators.parent(block)));
+        rewriter.values.enter(block, cfg.is_reachable(block).then(|| rewriter.parts.dominators.parent(block)));
         ctx.rebuild_block(cfg.label(block), |b, inst| rewriter.visit(b, inst));
         rewriter.values.leave(cfg, block);
     }

@@ -6,7 +6,7 @@ use crate::memory::is_volatile;
 use crate::session::{Facts, Flow};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Decoration, Op, StorageClass};
-use spirel_ir::{Context, Id, Table};
+use spirel_ir::{Context, Dominators, Id, Table};
 use std::ops::{Index, IndexMut, Range};
 
 /// How deep a variable is split. This also bounds the recursion over parts.
@@ -28,6 +28,10 @@ pub(super) struct Part {
     pub variable: Id,
     /// Whether a block reads it before writing it, which is what can take a phi.
     pub crosses_blocks: bool,
+    /// For a root: the nearest block that dominates all accesses, and the last block that has one.
+    pub scope: Option<(u32, u32)>,
+    /// Whether the first access stores the whole variable, in the first of those blocks.
+    pub starts_whole: bool,
     pinned: bool,
     /// The number, plus one, of the last block that stored to it.
     stored_in: u32,
@@ -50,6 +54,7 @@ pub(super) struct Parts<'t> {
     pub all: Vec<Part>,
     /// A part and a block that stores to it.
     pub stores: Vec<(u32, u32)>,
+    pub dominators: Dominators,
     pointers: Vec<Pointer>,
     /// For an instruction, its place in `pointers` plus one.
     pointer_numbers: &'t mut Table<u32>,
@@ -82,17 +87,16 @@ impl<'t> Parts<'t> {
         promotion: Promotion,
         table: &'t mut Table<u32>,
     ) -> Option<Parts<'t>> {
+        let is_local = |&&variable: &&Id| {
+            ctx.op(variable) == Op::Variable && ctx.storage_class(ctx.ty(variable)) == StorageClass::Function
+        };
+        let mut variables = promotion.only.unwrap_or(ctx.insts(flow.cfg.label(0))).iter().filter(is_local).peekable();
+        variables.peek()?;
         table.clear();
         let (all, stores, pointers, by_index, sorted) = Default::default();
-        let mut parts = Parts { all, stores, pointers, pointer_numbers: table, by_index, sorted };
-        for &variable in promotion.only.unwrap_or(ctx.insts(flow.cfg.label(0))) {
-            if ctx.op(variable) == Op::Variable && ctx.storage_class(ctx.ty(variable)) == StorageClass::Function {
-                parts.add_root(ctx, variable);
-            }
-        }
-        if parts.all.is_empty() {
-            return None;
-        }
+        let dominators = Dominators::new(&flow.cfg);
+        let mut parts = Parts { all, stores, dominators, pointers, pointer_numbers: table, by_index, sorted };
+        variables.for_each(|&variable| parts.add_root(ctx, variable));
         for (block, &label) in flow.cfg.blocks().iter().enumerate() {
             ctx.insts(label).iter().for_each(|&inst| parts.scan(ctx, promotion, block as u32, inst));
         }
@@ -114,6 +118,7 @@ impl<'t> Parts<'t> {
         self.add_pointer(variable, Pointer { part: root, lane: Id::NONE });
         if let Some(initializer) = ctx.arg(variable, 1).some() {
             self.note_store(root, 0);
+            self.note_scope(root, 0, true);
             // Taking any other initializer apart needs instructions, which cannot stand among the variables.
             let is_opaque = |value: Id| {
                 !ctx.is_plain_type(ctx.ty(value))
@@ -178,6 +183,7 @@ impl<'t> Parts<'t> {
     fn note_access(&mut self, pointer: Id, block: u32, is_store: bool) {
         let Some(Pointer { part, lane }) = self.pointer(pointer) else { return };
         self[part].accesses += 1;
+        self.note_scope(self[part].root, block, is_store && lane.is_none() && part == self[part].root);
         if !is_store || lane.is_some() {
             let mut enclosing = std::iter::successors(Some(part), |&part| self[part].parent);
             if !enclosing.any(|part| self[part].stored_in == block + 1) {
@@ -186,6 +192,20 @@ impl<'t> Parts<'t> {
         }
         if is_store {
             self.note_store(part, block);
+        }
+    }
+
+    #[inline]
+    fn note_scope(&mut self, root: usize, block: u32, stores_whole: bool) {
+        match self[root].scope {
+            _ if !self.dominators.contains(block as usize) => {}
+            None => (self[root].scope, self[root].starts_whole) = (Some((block, block)), stores_whole),
+            Some((first, last)) if last != block => {
+                let common = self.dominators.common(first as usize, block as usize) as u32;
+                self[root].scope = Some((common, block));
+                self[root].starts_whole &= common == first;
+            }
+            Some(_) => {}
         }
     }
 

@@ -4,6 +4,7 @@
 //! something reads it.
 
 use super::parts::Parts;
+use crate::session::Flow;
 use spirel_grammar::Op;
 use spirel_ir::{Cfg, Context, Dominators, Id, Operand};
 
@@ -77,7 +78,8 @@ fn dominance_frontiers(cfg: &Cfg, dominators: &Dominators) -> Lists {
     frontiers
 }
 
-fn plan_phis(cfg: &Cfg, dominators: &Dominators, parts: &Parts) -> Vec<Phi> {
+fn plan_phis(flow: &Flow, structured: bool, parts: &Parts) -> Vec<Phi> {
+    let (cfg, dominators) = (&flow.cfg, &parts.dominators);
     let frontiers = dominance_frontiers(cfg, dominators);
     let mut stores = Lists::new(parts.all.len());
     parts.stores.iter().for_each(|&(part, block)| stores.push(part as usize, block as usize));
@@ -89,8 +91,19 @@ fn plan_phis(cfg: &Cfg, dominators: &Dominators, parts: &Parts) -> Vec<Phi> {
                 std::iter::successors(Some(part), |&part| parts[part].parent).flat_map(|part| stores.iter(part)),
             );
         }
+        let root = &parts[parts[part].root];
+        let (first, last) = root.scope.map_or((0, 0), |(first, last)| (first as usize, last as usize));
+        let may_be_live = |&join: &usize| {
+            let repeats =
+                !structured || cfg.continue_target(join).is_some() || flow.constructs.loop_header(join).is_some();
+            (join <= last || repeats) && (!root.starts_whole || (join != first && dominators.dominates(first, join)))
+        };
         while let Some(block) = pending.pop() {
-            for join in frontiers.iter(block).filter(|&join| std::mem::replace(&mut planned_for[join], part) != part) {
+            for join in frontiers
+                .iter(block)
+                .filter(may_be_live)
+                .filter(|&join| std::mem::replace(&mut planned_for[join], part) != part)
+            {
                 phis.push(Phi { block: join as u32, part: part as u32, inputs: 0, inst: Id::NONE });
                 pending.push(join);
             }
@@ -101,8 +114,9 @@ fn plan_phis(cfg: &Cfg, dominators: &Dominators, parts: &Parts) -> Vec<Phi> {
 }
 
 impl Values {
-    pub fn new(cfg: &Cfg, dominators: &Dominators, parts: &Parts) -> Values {
-        let mut phis = plan_phis(cfg, dominators, parts);
+    pub fn new(flow: &Flow, structured: bool, parts: &Parts) -> Values {
+        let cfg = &flow.cfg;
+        let mut phis = if cfg.blocks().len() > 1 { plan_phis(flow, structured, parts) } else { Vec::new() };
         let mut first_phi = vec![0; cfg.blocks().len() + 1];
         let mut inputs = 0;
         for phi in &mut phis {

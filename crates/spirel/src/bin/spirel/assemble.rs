@@ -1,6 +1,7 @@
 //! `spirel as`.
 
 use crate::files;
+use crate::plain::Plain;
 use anyhow::Result;
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
 use spirel_grammar::TargetEnv;
@@ -14,7 +15,7 @@ const EXAMPLES: &str = "Examples:
   spirel as --target-env vulkan1.1 --preserve-numeric-ids shader.spvasm -o shader.spv";
 
 /// Assemble text into a binary module
-#[derive(Parser)]
+#[derive(Parser, Default)]
 #[command(name = "as", before_help = EXAMPLES)]
 struct Args {
     /// The assembly text
@@ -36,7 +37,12 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args = match Plain::read(&args) {
+        Some(Plain { input, output: Some(output), target_env }) => {
+            Args { input, output, target_env, ..Args::default() }
+        }
+        _ => Args::from_arg_matches(&crate::matches(command(), args)?)?,
+    };
     let options = AssembleOptions { target_env: args.target_env, preserve_numeric_ids: args.preserve_numeric_ids };
     let words = files::assemble(&files::display_name(&args.input), &files::read(&args.input)?, &options)?;
     files::write(&args.output, spirel_binary::to_bytes(&words))?;

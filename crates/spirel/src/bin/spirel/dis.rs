@@ -1,6 +1,7 @@
 //! `spirel dis`.
 
 use crate::files::{self, Input};
+use crate::plain::Plain;
 use anyhow::Result;
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
 use spirel_binary::ParseOptions;
@@ -16,7 +17,7 @@ const EXAMPLES: &str = "Examples:
   spirel dis --raw-id shader.spv -o shader.spvasm";
 
 /// Disassemble a module into text
-#[derive(Parser)]
+#[derive(Parser, Default)]
 #[command(name = "dis", before_help = EXAMPLES)]
 struct Args {
     /// A binary, a stream of hexadecimal words or bytes, or a .spvasm file
@@ -65,7 +66,12 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args = match Plain::read(&args) {
+        Some(Plain { input, output, target_env }) => {
+            Args { input, output: output.unwrap_or("-".into()), target_env, ..Args::default() }
+        }
+        None => Args::from_arg_matches(&crate::matches(command(), args)?)?,
+    };
     let input = Input::read(&args.input, args.target_env)?;
     let module = input.parse_with(ParseOptions { allow_unknown: args.handle_unknown_opcodes })?;
     let options = DisassembleOptions {

@@ -12,6 +12,7 @@ mod lint;
 mod objdump;
 mod opt;
 mod pass_flags;
+mod plain;
 mod reflect;
 mod run;
 mod stats;

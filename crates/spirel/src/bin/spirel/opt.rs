@@ -2,6 +2,7 @@
 
 use crate::files::{self, Input, Rendered};
 use crate::pass_flags;
+use crate::plain::Plain;
 use crate::val_flags::ValidatorFlags;
 use crate::verify::VerifyArgs;
 use anyhow::{Context as _, Result, anyhow};
@@ -26,7 +27,7 @@ const EXAMPLES: &str = "Examples:
   spirel opt --specialize \"0:true 3:64\" -O shader.spv -o special.spv";
 
 /// Optimize a module
-#[derive(Parser)]
+#[derive(Parser, Default)]
 #[command(name = "opt", before_help = EXAMPLES, override_usage = "spirel opt [PASSES] [OPTIONS] [INPUT] -o <FILE>")]
 struct Args {
     /// A binary or a .spvasm file
@@ -68,9 +69,10 @@ struct Args {
     validator: ValidatorFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 enum Float {
     /// Those that the module grants; a plain shader grants what Vulkan allows
+    #[default]
     Module,
     /// None: every result stays the same, bit for bit
     Exact,
@@ -83,9 +85,16 @@ pub fn command() -> Command {
 fn parse(args: Vec<OsString>) -> Result<(Args, Optimizer)> {
     let mut optimizer = Optimizer::default();
     let rest = pass_flags::extract(args, &mut optimizer)?;
-    let wants_help = rest.iter().any(|arg| arg == "-h" || arg == "--help");
-    let matches = crate::matches(if wants_help { command() } else { Args::command() }, rest).map_err(suggest_pass)?;
-    let args = Args::from_arg_matches(&matches)?;
+    let args = match Plain::read(&rest) {
+        Some(Plain { input, output: Some(output), target_env }) => {
+            Args { input, output, target_env, ..Args::default() }
+        }
+        _ => {
+            let wants_help = rest.iter().any(|arg| arg == "-h" || arg == "--help");
+            let command = if wants_help { command() } else { Args::command() };
+            Args::from_arg_matches(&crate::matches(command, rest).map_err(suggest_pass)?)?
+        }
+    };
     optimizer.options = Options {
         target_env: args.target_env.unwrap_or_default(),
         float: match args.float {

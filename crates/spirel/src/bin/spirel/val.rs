@@ -1,6 +1,7 @@
 //! `spirel val`.
 
 use crate::files::{self, Input, Rendered};
+use crate::plain::Plain;
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context, Result, ensure};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
@@ -17,7 +18,7 @@ const EXAMPLES: &str = "Examples:
   spirel val --format=json shader.spv";
 
 /// Check modules against the specification and an environment's rules
-#[derive(Parser)]
+#[derive(Parser, Default)]
 #[command(name = "val", before_help = EXAMPLES)]
 struct Args {
     /// Binaries, .spvasm files, or folders to search for .spv files
@@ -33,9 +34,10 @@ struct Args {
     flags: ValidatorFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 pub enum Format {
     /// Messages on standard error
+    #[default]
     Text,
     /// A line of JSON for each module on standard output
     Json,
@@ -83,7 +85,10 @@ fn report_on(path: &Path, env: Option<TargetEnv>, options: &Options) -> Result<R
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args = match Plain::read(&args) {
+        Some(Plain { input, output: None, target_env }) => Args { inputs: vec![input], target_env, ..Args::default() },
+        _ => Args::from_arg_matches(&crate::matches(command(), args)?)?,
+    };
     let options = args.flags.options(args.target_env);
     let paths = args.inputs.iter().map(|path| modules_at(path)).collect::<Result<Vec<_>>>()?.concat();
     let mut status = ExitCode::SUCCESS;

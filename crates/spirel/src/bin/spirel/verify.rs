@@ -8,7 +8,7 @@ use spirel_binary::Module;
 use spirel_opt::Optimizer;
 use spirel_run::{CompareOptions, Verdict};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct VerifyArgs {
     /// Validate the result and run it beside the input; on a fault, name the pass and write nothing
     #[arg(long)]

@@ -1,4 +1,5 @@
-//! Gives a struct's members the offsets of a packing rule. Strides and inner structs stay as declared.
+//! Gives a struct's members the offsets of a packing rule. Strides and inner structs stay as declared,
+//! and get the room that the rule gives them, or more if they need it.
 
 use crate::flags::Outcome;
 use crate::session::Session;
@@ -54,7 +55,7 @@ pub(crate) fn pack_struct(s: &mut Session, argument: &str) -> Outcome {
         return Err(format!("no struct is named `{name}`"));
     }
     for ty in ctx.find(Section::Globals, Op::TypeStruct) {
-        packer.structs.insert(ty, packer.declared_extent(ty));
+        packer.structs.insert(ty, packer.struct_extent(ty));
     }
     let packed = named.into_iter().map(|ty| Some((ty, packer.offsets(ty)?))).collect::<Option<Vec<_>>>();
     for (ty, offsets) in packed.ok_or_else(|| format!("a member of `{name}` has no known size below 4 GiB"))? {
@@ -85,11 +86,11 @@ impl Packer<'_> {
         offsets.collect()
     }
 
-    fn declared_extent(&self, ty: Id) -> Option<Extent> {
+    fn struct_extent(&self, ty: Id) -> Option<Extent> {
         let (members, offsets) = (self.members(ty)?, member_numbers(self.ctx, ty, Decoration::Offset));
         let mut whole = Extent { size: 0, alignment: 1 };
-        for (member, offset) in members.into_iter().zip(offsets) {
-            whole.size = whole.size.max(member.size.checked_add(offset?.into())?);
+        for ((member, declared), packed) in members.into_iter().zip(offsets).zip(self.offsets(ty)?) {
+            whole.size = whole.size.max(member.size.checked_add(packed.max(declared.unwrap_or(0)).into())?);
             whole.alignment = whole.alignment.max(member.alignment);
         }
         Some(self.aggregate(whole))
@@ -120,7 +121,7 @@ impl Packer<'_> {
         };
         arrays.into_iter().rev().try_fold(element, |element, (count, stride)| {
             let Extent { size, alignment } = self.aggregate(element);
-            let stride = stride.map_or(size.checked_next_multiple_of(alignment), |stride| Some(stride.into()))?;
+            let stride = size.checked_next_multiple_of(alignment)?.max(stride.unwrap_or(0).into());
             Some(Extent { size: stride.checked_mul(count.saturating_sub(1).into())?.checked_add(size)?, alignment })
         })
     }

@@ -47,6 +47,13 @@ impl Context {
             _ => true,
         });
         self.inherit_names();
+        // A logical copy must change the type.
+        let code = self.functions().into_iter().flat_map(|function| self.function_insts(function));
+        for copy in code.filter(|&inst| self.op(inst) == Op::CopyLogical).collect::<Vec<_>>() {
+            if self.resolve(self.ty(copy)) == self.resolve(self.ty(self.arg(copy, 0))) {
+                self.set_op(copy, Op::CopyObject);
+            }
+        }
     }
 
     /// What stands for several declarations takes the names of the first that has any.

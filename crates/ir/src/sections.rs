@@ -1,7 +1,7 @@
 //! The module-level lists, and what the declarations in them say.
 
 use crate::{Context, Id, Operand, Table};
-use spirel_grammar::{Capability, Decoration, ExtSet, LinkageType, Op};
+use spirel_grammar::{Capability, Decoration, ExtSet, LinkageType, Op, ShaderDebugOp};
 
 /// A part of the module's logical layout. Decorations are attributes, and have no section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -174,6 +174,22 @@ impl Context {
                         }
                         Op::TypeForwardPointer => {}
                         Op::ExtInstWithForwardRefsKHR => stack.push((self.ty(id), false)),
+                        // The members of a described struct name it as their parent, and come after it.
+                        Op::ExtInst if self.debug_op(id) == Some(ShaderDebugOp::DebugTypeComposite) => {
+                            let is_member = |arg: Id| {
+                                matches!(
+                                    self.debug_op(arg),
+                                    Some(
+                                        ShaderDebugOp::DebugTypeMember
+                                            | ShaderDebugOp::DebugFunction
+                                            | ShaderDebugOp::DebugFunctionDeclaration
+                                            | ShaderDebugOp::DebugTypeInheritance
+                                    )
+                                )
+                            };
+                            let uses = self.args(id).rev().filter(|&arg| !is_member(arg)).chain([self.ty(id)]);
+                            stack.extend(uses.map(|used| (used, false)));
+                        }
                         _ => {
                             let decorations = self.decoration_args(id).filter(|_| self.op(id).is_type());
                             let uses = self.args(id).rev().chain(decorations).chain([self.resolve(self.ty(id))]);

@@ -36,10 +36,15 @@ pub(crate) const LEGALIZATION: &[Flag] = &[
     stage("inline", inline_all),
     stage("private-to-local", private_to_local),
     stage("fix-storage-class", |s| s.each_function(|s, function| retype_pointers(s.ctx, function))),
-    stage("optimize-functions", |s| optimize_functions(s, true)),
-    // These need each resource and input to be used where it is declared.
+    stage("optimize-functions", |s| {
+        optimize_functions(s, true);
+        // Only now is each interpolated value a load of its input.
+        if fix_interpolants(s) {
+            optimize_functions(s, false);
+        }
+    }),
+    // This needs each resource to be used where it is declared.
     fallible("legalize-multidim-array", Argument::None, "", flatten_resource_arrays),
-    stage("interpolate-fixup", fix_interpolants),
     stage("invocation-interlock-placement", place_interlocks),
     stage("remove-unused-interface-variables", remove_foreign),
     stage("remove-dead-globals", finish),

@@ -1,12 +1,13 @@
 //! Replaces the instructions of AMD's ballot, GCN and trinary min/max extensions by portable ones.
 
+use crate::flags::Outcome;
 use crate::interface::listed::relist;
 use crate::session::Session;
 use crate::survey::{add_variable, code, entries, model_of, number, pointee_of, rebuild, remove_extensions, variables};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{AmdBallotOp, AmdGcnOp, BuiltIn, Capability, Class, Decoration, ExecutionModel, ExtSet, GlslOp};
-use spirel_grammar::{Op, Scope, StorageClass, Version};
-use spirel_ir::{Builder, Context, Id, Section};
+use spirel_grammar::{Op, Scope, StorageClass};
+use spirel_ir::{Builder, Id, Section};
 
 const BALLOT: &str = "SPV_AMD_shader_ballot";
 
@@ -24,7 +25,7 @@ const REDUCTIONS: [[Op; 3]; 8] = [
 
 type BuiltIns = FxHashMap<BuiltIn, Id>;
 
-pub(crate) fn replace_amd_extensions(s: &mut Session) {
+pub(crate) fn replace_amd_extensions(s: &mut Session, _: &str) -> Outcome {
     let ctx = &mut *s.ctx;
     let declared =
         variables(ctx).into_iter().filter_map(|id| Some((BuiltIn(number(ctx, id, Decoration::BuiltIn)?), id)));
@@ -38,7 +39,7 @@ pub(crate) fn replace_amd_extensions(s: &mut Session) {
             Some((ExtSet::AmdGcn, number)) => cube_face(b, inst, number == AmdGcnOp::CubeFaceIndexAMD.0),
             _ => {
                 if let Some(row) = REDUCTIONS.iter().find(|row| row[..forms].contains(&b.op(inst))) {
-                    require_subgroups(b, Capability::GroupNonUniformArithmetic);
+                    b.require_capability(Capability::GroupNonUniformArithmetic);
                     b.set_op(inst, row[2]);
                 }
                 return;
@@ -57,11 +58,7 @@ pub(crate) fn replace_amd_extensions(s: &mut Session) {
     if forms == 2 && !code(ctx).any(|inst| ctx.op(inst).class() == Class::Group) {
         ctx.retain_section(Section::Capabilities, |ctx, id| ctx.words(id) != [Capability::Groups.0]);
     }
-}
-
-fn require_subgroups(ctx: &mut Context, capability: Capability) {
-    ctx.header.version = ctx.header.version.max(Version::new(1, 3));
-    ctx.require_capability(capability);
+    if ctx.has_capability(Capability::GroupNonUniform) { super::require_1_3(s) } else { Ok(()) }
 }
 
 fn glsl(b: &mut Builder, op: GlslOp, args: &[Id]) -> Id {
@@ -160,7 +157,7 @@ fn ballot(b: &mut Builder, built_ins: &mut BuiltIns, inst: Id, op: AmdBallotOp) 
     let mask_type = b.type_vector(uint, 4);
     if op == AmdBallotOp::MbcntAMD {
         // Vulkan counts bits only in 32-bit words.
-        require_subgroups(b, Capability::GroupNonUniformBallot);
+        b.require_capability(Capability::GroupNonUniformBallot);
         let below = load_built_in(b, built_ins, BuiltIn::SubgroupLtMask, mask_type);
         let word_count = (b.literal(b.ty(first), 0) / 32).max(1);
         let words_type = b.type_vector(uint, word_count);
@@ -173,7 +170,7 @@ fn ballot(b: &mut Builder, built_ins: &mut BuiltIns, inst: Id, op: AmdBallotOp) 
             sum.some().map_or(count, |sum| binary(b, Op::IAdd, sum, count))
         });
     }
-    require_subgroups(b, Capability::GroupNonUniform);
+    b.require_capability(Capability::GroupNonUniform);
     let (own, second) = (load_built_in(b, built_ins, BuiltIn::SubgroupLocalInvocationId, uint), b.arg(inst, 3));
     if op == AmdBallotOp::WriteInvocationAMD {
         let chosen = b.arg(inst, 4);
@@ -193,8 +190,8 @@ fn ballot(b: &mut Builder, built_ins: &mut BuiltIns, inst: Id, op: AmdBallotOp) 
         let steps = [(Op::BitwiseAnd, and), (Op::BitwiseOr, or), (Op::BitwiseXor, xor)];
         steps.into_iter().fold(own, |index, (op, mask)| binary(b, op, index, mask))
     };
-    require_subgroups(b, Capability::GroupNonUniformBallot);
-    require_subgroups(b, Capability::GroupNonUniformShuffle);
+    b.require_capability(Capability::GroupNonUniformBallot);
+    b.require_capability(Capability::GroupNonUniformShuffle);
     let (scope, yes, zero) = (b.constant_u32(Scope::Subgroup.0), b.constant_bool(true), b.null(ty));
     let active = b.add(Op::GroupNonUniformBallot, mask_type, &[scope, yes], &[]);
     let is_active = b.add(Op::GroupNonUniformBallotBitExtract, b.ty(yes), &[scope, active, source], &[]);

@@ -22,10 +22,11 @@ fn interpolant(ctx: &Context, inst: Id) -> Option<(Id, Vec<u32>)> {
         .then(|| (ctx.arg(value, 0), path))
 }
 
-/// HLSL compilers pass an input's value where the instruction needs the input itself.
-pub(crate) fn fix_interpolants(s: &mut Session) {
+/// HLSL compilers pass an input's value where the instruction needs the input itself. Returns
+/// whether there were any.
+pub(crate) fn fix_interpolants(s: &mut Session) -> bool {
     if !code(s.ctx).any(|inst| interpolant(s.ctx, inst).is_some()) {
-        return;
+        return false;
     }
     rebuild(s.ctx, |b, inst| {
         if let Some((base, path)) = interpolant(b, inst) {
@@ -34,6 +35,7 @@ pub(crate) fn fix_interpolants(s: &mut Session) {
             b.set_arg(inst, 2, pointer);
         }
     });
+    true
 }
 
 /// Gives the opcode for forward references to just those extended instructions that have any.

@@ -30,6 +30,10 @@ fn has_half_form(ctx: &Context, inst: Id) -> bool {
 }
 
 pub(crate) fn relax_floats(s: &mut Session) {
+    // Only shaders have the decoration.
+    if !s.facts.structured {
+        return;
+    }
     let ctx = &mut *s.ctx;
     let is_wanted = |&inst: &Id| match ctx.op(inst) {
         Op::FConvert | Op::Load => is_single(ctx, ctx.ty(inst)),

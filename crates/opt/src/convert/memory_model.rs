@@ -42,7 +42,7 @@ pub(crate) fn upgrade_memory_model(s: &mut Session, _: &str) -> Outcome {
     if ctx.header.version < Version::new(1, 5) {
         ctx.require_extension("SPV_KHR_vulkan_memory_model");
     }
-    Ok(())
+    super::require_1_3(s)
 }
 
 fn marks(ctx: &Context, coherence: &Coherence, pointer: Id) -> u8 {

@@ -9,8 +9,20 @@ pub(crate) mod memory_model;
 pub(crate) mod stages;
 pub(crate) mod untyped;
 
-use spirel_grammar::{ExtSet, GlslOp, Op};
+use crate::flags::Outcome;
+use crate::session::Session;
+use spirel_grammar::{ExtSet, GlslOp, Op, Version};
 use spirel_ir::{Builder, Context, Id, Operand, Section};
+
+/// Raises the module to SPIR-V 1.3, which has subgroups and allows the Vulkan memory model.
+fn require_1_3(s: &mut Session) -> Outcome {
+    let (needed, env) = (Version::new(1, 3), s.options.target_env);
+    if s.ctx.header.version < needed && env.spirv < needed {
+        return Err(format!("the result needs SPIR-V 1.3, which {env} does not take"));
+    }
+    s.ctx.header.version = s.ctx.header.version.max(needed);
+    Ok(())
+}
 
 /// The pointer through which `Modf` or `Frexp` gives its second result.
 fn result_pointer(ctx: &Context, inst: Id) -> Option<Id> {

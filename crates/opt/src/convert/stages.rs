@@ -54,7 +54,12 @@ pub(crate) fn modify_reconvergence(s: &mut Session, argument: &str) -> Outcome {
         "add" => {
             let present = ctx.find(Section::Modes, Op::ExecutionMode).filter(|&id| ctx.literal(id, 1) == mode);
             let mut done: FxHashSet<Id> = present.map(|id| ctx.arg(id, 0)).collect();
-            for function in ctx.entry_functions().filter(|&function| done.insert(function)).collect::<Vec<_>>() {
+            let shaders = entries(ctx).into_iter().filter(|&entry| model_of(ctx, entry) != Model::Kernel);
+            for function in shaders
+                .map(|entry| ctx.entry_function(entry))
+                .filter(|&function| done.insert(function))
+                .collect::<Vec<_>>()
+            {
                 ctx.require_capability(Capability::Shader);
                 ctx.require_extension(EXTENSION);
                 ctx.declare(Section::Modes, Op::ExecutionMode, Id::NONE, Operand::list(&[function], &[mode]));

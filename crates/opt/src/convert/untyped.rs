@@ -3,18 +3,29 @@
 use super::masks::Mask;
 use super::{result_pointer, store_second_result};
 use crate::flags::Outcome;
+use crate::memory::block_type;
 use crate::session::Session;
-use crate::survey::{pointee_of, try_rebuild, variables};
+use crate::survey::{class_of, pointee_of, try_rebuild, variables};
 use rustc_hash::FxHashSet;
-use spirel_grammar::{Capability, Op, StorageClass};
+use spirel_grammar::{Capability, CooperativeMatrixLayout, Decoration, Op, StorageClass};
 use spirel_ir::{Builder, Context, Id, Operand, Section};
 
 pub(crate) fn convert_to_untyped(s: &mut Session, _: &str) -> Outcome {
     use StorageClass as S;
     let ctx = &mut *s.ctx;
+    let holds = |class: S, kind: Decoration| {
+        variables(ctx).into_iter().any(|id| class_of(ctx, id) == class && ctx.has_decoration(block_type(ctx, id), kind))
+    };
+    let (shared_blocks, old_buffers) =
+        (holds(S::Workgroup, Decoration::Block), holds(S::Uniform, Decoration::BufferBlock));
+    let plain_shared =
+        variables(ctx).into_iter().any(|id| class_of(ctx, id) == S::Workgroup && ctx.op(id) == Op::Variable)
+            && !shared_blocks;
     let has_layout = |class: S| match class {
-        S::Workgroup => ctx.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR),
-        _ => matches!(class, S::StorageBuffer | S::Uniform | S::PushConstant | S::PhysicalStorageBuffer),
+        S::Workgroup => ctx.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR) && !plain_shared,
+        // Behind an untyped pointer, a BufferBlock would count as a uniform buffer.
+        S::Uniform => !old_buffers,
+        _ => matches!(class, S::StorageBuffer | S::PushConstant | S::PhysicalStorageBuffer),
     };
     let types: FxHashSet<Id> =
         ctx.find(Section::Globals, Op::TypePointer).filter(|&ty| has_layout(ctx.storage_class(ty))).collect();
@@ -76,12 +87,20 @@ fn name_type(b: &mut Builder, inst: Id, pointer: Id) -> Outcome {
 
 fn count_stride_in_bytes(b: &mut Builder, inst: Id, position: usize, element: Id) -> Outcome {
     let Some(stride) = b.arg(inst, position).some() else { return Ok(()) };
-    if !b.is_plain_type(element) {
+    let layout = b.int_value(b.arg(inst, position - 1));
+    if !b.is_plain_type(element)
+        || layout.is_some_and(|layout| layout > CooperativeMatrixLayout::ColumnMajorKHR.0.into())
+    {
         return Err(format!("the unit of the stride {} is not known", b.describe(stride)));
     }
     let (ty, bytes) = (b.ty(stride), b.literal(b.scalar_type(element), 0) / 8 * b.lane_count(element));
-    let bytes = b.constant(ty, bytes.into());
-    let scaled = b.add(Op::IMul, ty, &[stride, bytes], &[]);
+    let scaled = match b.int_value(stride) {
+        Some(count) => b.constant(ty, count.wrapping_mul(bytes.into())),
+        None => {
+            let bytes = b.constant(ty, bytes.into());
+            b.add(Op::IMul, ty, &[stride, bytes], &[])
+        }
+    };
     b.set_arg(inst, position, scaled);
     Ok(())
 }

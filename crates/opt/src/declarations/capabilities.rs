@@ -147,6 +147,11 @@ impl Needs {
                     lacks_arithmetic |= !ctx.has_capability(capability);
                     capability
                 }
+                (Op::Bitcast, _) if [id, ctx.arg(id, 0)].iter().any(|&side| ctx.is_pointer_type(ctx.ty(side))) => {
+                    // The extension alone allows casts between pointers and vectors.
+                    self.add(C::PhysicalStorageBufferAddresses.entry());
+                    C::PhysicalStorageBufferAddresses
+                }
                 (Op::TypeImage, [_, _, _, 1, 1, 2, ..]) => C::ImageMSArray,
                 (Op::ImageRead | Op::ImageSparseRead, _) if without_format() => C::StorageImageReadWithoutFormat,
                 (Op::ImageWrite, _) if without_format() => C::StorageImageWriteWithoutFormat,

@@ -8,7 +8,7 @@ use crate::session::Session;
 use crate::survey::{entries, is_variable};
 use rustc_hash::FxHashSet;
 use spirel_grammar::{FunctionControl, Op};
-use spirel_ir::{Id, Section};
+use spirel_ir::{Id, Section, Users};
 
 pub(crate) fn remove_duplicates(s: &mut Session) {
     let ctx = &mut *s.ctx;
@@ -27,7 +27,9 @@ pub(crate) fn flatten_decorations(s: &mut Session) {
             s.ctx.flatten_decorations(id);
         }
     }
-    s.ctx.retain_section(Section::Groups, |_, _| false);
+    // A non-semantic instruction may mention a group.
+    let users = Users::new(s.ctx);
+    s.ctx.retain_section(Section::Groups, |_, group| !users.of(group).is_empty());
 }
 
 pub(crate) fn remove_dead_variables(s: &mut Session) {

@@ -156,8 +156,9 @@ pub(super) const CONVERSIONS: &[Flag] = &[
         "Move from the GLSL450 memory model to Vulkan's.",
         memory_model::upgrade_memory_model,
     ),
-    pass(
+    fallible(
         "--amd-ext-to-khr",
+        NONE,
         "Replace AMD's ballot, GCN and trinary min/max instructions by portable ones.",
         amd::replace_amd_extensions,
     ),
@@ -189,11 +190,9 @@ pub(super) const CONVERSIONS: &[Flag] = &[
         "Replace derivatives and implicit-level sampling by zero, and remove barriers, in stages that lack them.",
         stages::replace_invalid_opcodes,
     ),
-    pass(
-        "--interpolate-fixup",
-        "Make InterpolateAt instructions take an input instead of its value.",
-        fixups::fix_interpolants,
-    ),
+    pass("--interpolate-fixup", "Make InterpolateAt instructions take an input instead of its value.", |s| {
+        _ = fixups::fix_interpolants(s)
+    }),
     pass(
         "--fix-opextinst-opcodes",
         "Use OpExtInstWithForwardRefsKHR just where there is a forward reference.",

@@ -46,6 +46,10 @@ pub(crate) fn constant_index(ctx: &Context, variable: Id, index: Id, count: u32)
     }
 }
 
+fn used_whole(ctx: &Context, variable: Id, user: Id) -> String {
+    format!("{} is used as a whole by an {}", ctx.describe(variable), ctx.op(user))
+}
+
 struct Mover<'a> {
     locate: &'a mut dyn FnMut(&mut Builder, &Part) -> Located,
     users: Users,
@@ -60,6 +64,17 @@ pub(crate) fn relocate(
 ) -> Outcome {
     let mut scattered: FxHashMap<Id, Part> = wholes.into_iter().map(|part| (part.variable, part)).collect();
     let mut mover = Mover { locate, users: Users::new(s.ctx), growth_left: s.growth_left };
+    let ctx = &*s.ctx;
+    let is_declaration = |user: Id| {
+        ctx.parent(user).is_none()
+            && !is_remark(ctx, user)
+            && !matches!(ctx.op(user), Op::EntryPoint | Op::ConditionalEntryPointINTEL)
+    };
+    let uses =
+        scattered.keys().flat_map(|&variable| mover.users.of(variable).iter().map(move |&user| (variable, user)));
+    if let Some((variable, user)) = uses.filter(|&(_, user)| is_declaration(user)).min() {
+        return Err(used_whole(ctx, variable, user));
+    }
     try_rebuild(s.ctx, |b, inst| {
         let Some(pointer) = b.args(inst).find(|arg| scattered.contains_key(arg)) else { return Ok(()) };
         let part = scattered[&pointer].clone();
@@ -85,7 +100,7 @@ pub(crate) fn relocate(
                 b.remove(inst);
             }
             _ if is_remark(b, inst) => b.remove(inst),
-            op => return Err(format!("{} is used as a whole by an {op}", b.describe(part.variable))),
+            _ => return Err(used_whole(b, part.variable, inst)),
         }
         Ok(())
     })

@@ -100,8 +100,10 @@ fn below_value(b: &mut Builder, index: Id, length: Id) -> Id {
 fn runtime_length(b: &mut Builder, chain: Id, position: usize) -> Result<Id, String> {
     let (root, mut indices) = path(b, b.arg(chain, 0));
     indices.extend(b.args(chain).take(position).skip(1));
-    let member = indices.pop().and_then(|member| b.int_value(member));
-    let member = member.ok_or_else(|| format!("the length of the array {} is not known", b.describe(root)))?;
+    let is_fixed = matches!(b.op(root), Op::Variable | Op::FunctionParameter);
+    let member = indices.pop().and_then(|member| b.int_value(member)).filter(|_| is_fixed);
+    let member = member
+        .ok_or_else(|| format!("the shader cannot ask for the length of the runtime array in {}", b.describe(root)))?;
     let block = if indices.is_empty() { root } else { b.access(root, &indices) };
     if block != root {
         keep_non_uniform(b, chain, block);

@@ -109,6 +109,14 @@ fn pair_of(ctx: &Context, halves: &Halves, value: Id) -> Option<[Id; 2]> {
     }
 }
 
+fn passes_on(op: Op) -> bool {
+    matches!(op, Op::Store | Op::Select | Op::Phi | Op::ReturnValue | Op::CompositeInsert | Op::CompositeConstruct)
+}
+
+fn cannot_split(op: Op) -> String {
+    format!("an {op} uses a combined image sampler in a way that cannot be split")
+}
+
 fn split_inst(b: &mut Builder, halves: &mut Halves, inst: Id) -> Outcome {
     let is_split = |ctx: &Context, value: Id| !ctx.op(value).is_type() && halves.contains_key(&value);
     let first = b.args(inst).next().unwrap_or_default();
@@ -142,9 +150,13 @@ fn split_inst(b: &mut Builder, halves: &mut Halves, inst: Id) -> Outcome {
                 b.remove(inst);
             }
         }
+        // The result of an OpSampledImage cannot be passed on.
+        (op, _) if passes_on(op) && b.args(inst).any(|arg| b.op(arg) == Op::SampledImage) => {
+            return Err(cannot_split(op));
+        }
         _ if !b.args(inst).any(|arg| is_split(b, arg)) => {}
         _ if is_remark(b, inst) => b.remove(inst),
-        (op, _) => return Err(format!("an {op} uses a combined image sampler in a way that cannot be split")),
+        (op, _) => return Err(cannot_split(op)),
     }
     Ok(())
 }

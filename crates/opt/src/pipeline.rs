@@ -16,7 +16,7 @@ use crate::passes::retype::retype_pointers;
 use crate::passes::sweep::{Sweep, sweep};
 use crate::resources::flatten::flatten_resource_arrays;
 use crate::session::{Flow, Session};
-use crate::simplify::{Jobs, simplify};
+use crate::simplify::{Jobs, may_keep_constant, propagate_optimistically, simplify};
 use rustc_hash::FxHashSet;
 use spirel_grammar::Op;
 use spirel_ir::{Context, Id};
@@ -114,6 +114,9 @@ pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort, u
     let mut flow = Flow::new(s.ctx, function);
     remove_unreachable(s, &mut flow);
     promote(s, &flow, Promotion::ALL);
+    if effort != Effort::BeforeCopying && may_keep_constant(s.ctx, &flow) {
+        propagate_optimistically(s, &flow);
+    }
     let mut memory_changed = true;
     for _ in 0..MOST_ROUNDS {
         let outcome = simplify(s, &flow, Jobs::ALL);

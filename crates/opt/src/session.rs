@@ -70,7 +70,7 @@ impl<'a> Session<'a> {
 impl Facts {
     pub fn new(ctx: &Context, options: &Options) -> Facts {
         let model = ctx.find(Section::MemoryModel, Op::MemoryModel).next().unwrap_or_default();
-        let structured = ctx.has_capability(Capability::Shader);
+        let structured = ctx.is_structured();
         Facts {
             structured,
             physical: matches!(

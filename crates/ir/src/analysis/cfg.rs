@@ -1,7 +1,7 @@
 //! The control-flow graph of one function.
 
 use crate::{Context, Id};
-use spirel_grammar::Op;
+use spirel_grammar::{Capability, Op};
 
 const NONE: usize = usize::MAX;
 
@@ -17,6 +17,8 @@ struct Node {
 /// A function's blocks, numbered in structured order: each comes after its predecessors, back edges
 /// aside, and the blocks of a construct lie between its header and its merge block, a loop's
 /// continue construct last. Blocks that not even a merge instruction leads to come at the end.
+///
+/// In a kernel, merge instructions are only hints and need not match the branches, so they do not count.
 pub struct Cfg {
     blocks: Vec<Id>,
     nodes: Vec<Node>,
@@ -28,7 +30,8 @@ pub struct Cfg {
 impl Cfg {
     /// The graph of a function with a body. Only the newest graph of a function can look up labels.
     pub fn new(ctx: &Context, function: Id) -> Cfg {
-        let (blocks, structural) = structured_order(ctx, ctx.blocks(function));
+        let structured = ctx.is_structured();
+        let (blocks, structural) = structured_order(ctx, ctx.blocks(function), structured);
         blocks.iter().zip(0..).for_each(|(&block, number)| ctx.block(block).number.set(number));
         let number = |block: Id| ctx.block(block).number.get() as usize;
         let mut nodes = vec![Node::default(); blocks.len()];
@@ -43,7 +46,7 @@ impl Cfg {
                     edges.push(target);
                 }
             }
-            let (merge, node) = (ctx.merge_inst(block), &mut nodes[index]);
+            let (merge, node) = (ctx.merge_inst(block).filter(|_| structured), &mut nodes[index]);
             node.successors = (start, edges.len() as u32);
             node.merge = merge.map_or(NONE, |merge| number(ctx.arg(merge, 0)));
             node.continue_target =
@@ -171,7 +174,7 @@ impl Cfg {
 }
 
 /// Reverse postorder of a search that takes merge and continue targets first, so that they come last.
-fn structured_order(ctx: &Context, blocks: &[Id]) -> (Vec<Id>, usize) {
+fn structured_order(ctx: &Context, blocks: &[Id], structured: bool) -> (Vec<Id>, usize) {
     const UNSEEN: u32 = u32::MAX;
     blocks.iter().for_each(|&block| ctx.block(block).number.set(UNSEEN));
     let unseen = |block: &Id| ctx.block(*block).number.get() == UNSEEN;
@@ -185,7 +188,7 @@ fn structured_order(ctx: &Context, blocks: &[Id]) -> (Vec<Id>, usize) {
             ctx.block(block).number.set(0);
             stack.push((block, true));
             ctx.targets(block).filter(unseen).for_each(|next| stack.push((next, false)));
-            if let Some(merge) = ctx.merge_inst(block) {
+            if let Some(merge) = ctx.merge_inst(block).filter(|_| structured) {
                 if ctx.op(merge) == Op::LoopMerge {
                     stack.push((ctx.arg(merge, 1), false));
                 }
@@ -202,9 +205,14 @@ fn structured_order(ctx: &Context, blocks: &[Id]) -> (Vec<Id>, usize) {
 }
 
 impl Context {
+    /// Whether control flow must be structured, as in a shader.
+    pub fn is_structured(&self) -> bool {
+        self.has_capability(Capability::Shader)
+    }
+
     /// Lays a function's blocks out in structured order, which always satisfies the layout rules.
     pub fn sort_blocks(&mut self, function: Id) {
-        let (blocks, _) = structured_order(self, self.blocks(function));
+        let (blocks, _) = structured_order(self, self.blocks(function), self.is_structured());
         self.set_blocks(function, blocks);
     }
 }

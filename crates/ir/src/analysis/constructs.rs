@@ -29,6 +29,18 @@ impl Constructs {
     /// Reads the merge instructions.
     pub fn new(ctx: &Context, cfg: &Cfg) -> Constructs {
         let mut places = vec![Place::default(); cfg.blocks().len()];
+        if !ctx.is_structured() {
+            // There are no constructs, but a block that a hint names must still stay a block.
+            for (number, merge) in
+                cfg.numbers().filter_map(|number| Some((number as u32 + 1, ctx.merge_inst(cfg.label(number))?)))
+            {
+                ctx.args(merge)
+                    .take(2)
+                    .filter(|&arg| ctx.op(arg) == Op::Label)
+                    .for_each(|named| places[cfg.number(ctx, named)].merge_of = number);
+            }
+            return Constructs { places };
+        }
         let mut inside = Place::default();
         for number in cfg.numbers() {
             let Place { merge_of, continue_of, .. } = places[number];

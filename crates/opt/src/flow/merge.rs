@@ -22,7 +22,7 @@ pub(crate) fn merge_blocks(s: &mut Session, flow: &Flow) -> bool {
             }
             let is_loop_header = ctx.merge_inst(label).is_some();
             let ends_plainly = matches!(ctx.op(ctx.terminator(next_label)), Op::Branch | Op::BranchConditional);
-            if is_loop_header && (cfg.merge(next).is_some() || !ends_plainly) {
+            if is_loop_header && (ctx.merge_inst(next_label).is_some() || !ends_plainly) {
                 break;
             }
             if let Some(header) = constructs.continue_of(next) {

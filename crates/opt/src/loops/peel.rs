@@ -28,6 +28,8 @@ pub(super) fn split_at(s: &mut Session, flow: &Flow, simple: SimpleLoop, trips: 
     let (bool_type, counter) = (s.ctx.ty(s.ctx.arg(branch, 0)), s.copies.get(phi));
     let condition = s.ctx.build_at(exit, s.ctx.body_end(exit), |b| b.add(op, bool_type, &[counter, end], &[]));
     s.ctx.set_arg(branch, 0, condition);
+    // With a constant to start from, the rest of the loop can be counted too.
+    s.ctx.replace(simple.initial(s.ctx, phi), end);
     true
 }
 

@@ -17,7 +17,7 @@ pub(crate) use composite::NO_LANE;
 pub(crate) use constant::fold_values;
 use forward::Memory;
 use hashbrown::HashTable;
-pub(crate) use optimistic::propagate_optimistically;
+pub(crate) use optimistic::{may_keep_constant, propagate_optimistically};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Decoration, Op};
 use spirel_ir::{Context, Dominators, Effects, Id, Loc, Table};

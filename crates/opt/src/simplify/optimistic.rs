@@ -5,10 +5,21 @@ use super::{Folded, Jobs, Simplifier};
 use crate::flow::decided_target;
 use crate::session::{Flow, Session};
 use spirel_grammar::Op;
-use spirel_ir::{Effects, Id, Table};
+use spirel_ir::{Context, Effects, Id, Table};
 
 /// Each sweep takes in one more trip round the back edges. A function that needs more is left as it is.
 const MOST_SWEEPS: usize = 64;
+
+/// Whether some loop has a phi that starts as a constant and may just be passed around. For any other
+/// phi, optimism seldom finds more than the plain walk.
+pub(crate) fn may_keep_constant(ctx: &Context, flow: &Flow) -> bool {
+    let passes_on =
+        |phi: Id, next: Id| matches!(ctx.op(next), Op::Phi | Op::Select) && ctx.args(next).any(|arg| arg == phi);
+    let headers = flow.cfg.numbers().filter(|&block| flow.cfg.continue_target(block).is_some());
+    headers
+        .flat_map(|header| ctx.phis(flow.cfg.label(header)))
+        .any(|&phi| ctx.args(phi).any(|value| ctx.is_constant(value)) && ctx.args(phi).any(|next| passes_on(phi, next)))
+}
 
 /// Replaces the values that are constant. Branches on them stay.
 pub(crate) fn propagate_optimistically(s: &mut Session, flow: &Flow) {
@@ -69,7 +80,7 @@ impl Simplifier<'_> {
 
     /// What an instruction gives, or where a branch goes, with the constants found so far as operands.
     fn evaluate_with(&mut self, inst: Id, values: &Table<Id>) -> Id {
-        let constant = |ctx: &spirel_ir::Context, arg: Id| {
+        let constant = |ctx: &Context, arg: Id| {
             Some(values.get(arg).some().unwrap_or(arg)).filter(|&value| ctx.is_constant(value))
         };
         if self.ctx.effects(inst) != Effects::PURE || !self.ctx.args(inst).any(|arg| constant(self.ctx, arg).is_some())

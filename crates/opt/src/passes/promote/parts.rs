@@ -47,6 +47,8 @@ pub(super) struct Part {
 pub(super) struct Pointer {
     pub part: usize,
     pub lane: Id,
+    /// It was cast to another type, which is harmless only for marking a lifetime.
+    is_cast: bool,
 }
 
 pub(super) struct Parts<'t> {
@@ -115,7 +117,7 @@ impl<'t> Parts<'t> {
         let pinned =
             ctx.has_decoration(variable, Decoration::Volatile) || ctx.has_decoration(variable, Decoration::Aliased);
         self.all.push(Part { ty, root, variable, pinned, ..Part::default() });
-        self.add_pointer(variable, Pointer { part: root, lane: Id::NONE });
+        self.add_pointer(variable, Pointer { part: root, lane: Id::NONE, is_cast: false });
         if let Some(initializer) = ctx.arg(variable, 1).some() {
             self.note_store(root, 0);
             self.note_scope(root, 0, true);
@@ -171,6 +173,14 @@ impl<'t> Parts<'t> {
                 self.follow(ctx, promotion, inst, 2)
             }
             Op::Load | Op::Store => ctx.args(inst).for_each(|arg| self.escape(ctx.pointer_root(arg))),
+            Op::Bitcast
+                if ctx.is_pointer_type(ctx.ty(inst))
+                    && self.pointer(ctx.arg(inst, 0)).is_some_and(|to| self[to.part].parent.is_none()) =>
+            {
+                self.pointer(ctx.arg(inst, 0))
+                    .into_iter()
+                    .for_each(|pointer| self.add_pointer(inst, Pointer { is_cast: true, ..pointer }));
+            }
             Op::LifetimeStart | Op::LifetimeStop => {}
             // Conversions, arithmetic and the like take no pointers.
             Op(77..=82 | 109..=116 | 126..=168 | 170..=215 | 246..=251) => {}
@@ -181,7 +191,8 @@ impl<'t> Parts<'t> {
 
     #[inline]
     fn note_access(&mut self, pointer: Id, block: u32, is_store: bool) {
-        let Some(Pointer { part, lane }) = self.pointer(pointer) else { return };
+        let Some(Pointer { part, lane, is_cast }) = self.pointer(pointer) else { return };
+        self[part].pinned |= is_cast;
         self[part].accesses += 1;
         self.note_scope(self[part].root, block, is_store && lane.is_none() && part == self[part].root);
         if !is_store || lane.is_some() {
@@ -220,6 +231,7 @@ impl<'t> Parts<'t> {
     /// Follows the indices from operand `first` on, as far as they name a part.
     fn follow(&mut self, ctx: &Context, promotion: Promotion, inst: Id, first: usize) {
         let Some(mut pointer) = self.pointer(ctx.arg(inst, 0)) else { return };
+        self[pointer.part].pinned |= pointer.is_cast;
         for index in ctx.args(inst).skip(first) {
             let (part, ty) = (pointer.part, self[pointer.part].ty);
             let count =

@@ -4,27 +4,35 @@
 use super::counted::SimpleLoop;
 use super::{duplicate_before, each_loop, is_inside};
 use crate::session::{Flow, Session, blocks_size};
+use spirel_eval::Value;
 use spirel_grammar::Op;
 use spirel_ir::{Context, Id};
+use std::cmp::Ordering::{Equal, Greater, Less};
 
 /// The most trips that are followed to find where a branch changes.
 const MOST_TRIPS: usize = 1 << 14;
 
 /// Puts a copy of the loop before it that does the first `trips` iterations, as `s.copies` then tells.
 pub(super) fn split_at(s: &mut Session, flow: &Flow, simple: SimpleLoop, trips: usize) -> bool {
-    // A counter that reaches its value after those trips for the first time.
+    // A counter, its value after those trips, and the comparisons with that which say "go on" and "stop".
     let marks_the_end = |&phi: &Id| {
         let mut values = Vec::new();
-        (s.ctx.op(s.ctx.ty(phi)) == Op::TypeInt)
-            .then(|| simple.run(s.ctx, &[phi], trips, |now| values.push(now[0].lanes[0])));
+        let record = |now: &[Value]| values.push(now[0].shape.scalar.to_i64(now[0].lanes[0]));
+        (s.ctx.op(s.ctx.ty(phi)) == Op::TypeInt).then(|| simple.run(s.ctx, &[phi], trips, record));
         let (&end, before) = values.split_last().filter(|_| values.len() == trips + 1)?;
-        (!before.contains(&end)).then_some((phi, end))
+        let tests = match [Less, Equal, Greater].map(|order| before.iter().any(|value| value.cmp(&end) == order)) {
+            [_, true, _] => return None,
+            [_, _, false] => [Op::SLessThan, Op::SGreaterThanEqual],
+            [false, ..] => [Op::SGreaterThan, Op::SLessThanEqual],
+            _ => [Op::INotEqual, Op::IEqual],
+        };
+        Some((phi, end as u64, tests))
     };
-    let Some((phi, end)) = s.ctx.phis(simple.header).iter().find_map(marks_the_end) else { return false };
+    let Some((phi, end, tests)) = s.ctx.phis(simple.header).iter().find_map(marks_the_end) else { return false };
     duplicate_before(s, flow, simple, true);
     let (exit, branch, end) =
         (s.copies.get(flow.cfg.label(simple.exit)), s.copies.get(simple.branch), s.ctx.constant(s.ctx.ty(phi), end));
-    let op = if s.ctx.arg(simple.branch, 1) == simple.onward { Op::INotEqual } else { Op::IEqual };
+    let op = tests[usize::from(s.ctx.arg(simple.branch, 1) != simple.onward)];
     let (bool_type, counter) = (s.ctx.ty(s.ctx.arg(branch, 0)), s.copies.get(phi));
     let condition = s.ctx.build_at(exit, s.ctx.body_end(exit), |b| b.add(op, bool_type, &[counter, end], &[]));
     s.ctx.set_arg(branch, 0, condition);

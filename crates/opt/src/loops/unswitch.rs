@@ -58,8 +58,8 @@ pub(crate) fn unswitch(s: &mut Session, flow: &Flow, users: &Users) -> bool {
 /// The loop's values with their users after it. The merge block's phis do not count.
 fn escaping_uses(ctx: &Context, flow: &Flow, blocks: Loop, users: &Users) -> Vec<(Id, Id)> {
     let is_after = |user: Id| {
-        !is_inside(ctx, flow, blocks, user)
-            && !(ctx.op(user) == Op::Phi && ctx.parent(user) == flow.cfg.label(blocks.merge))
+        !(is_inside(ctx, flow, blocks, user)
+            || (ctx.op(user) == Op::Phi && ctx.parent(user) == flow.cfg.label(blocks.merge)))
     };
     let uses =
         super::loop_insts(ctx, flow, blocks).flat_map(|value| users.of(value).iter().map(move |&user| (value, user)));

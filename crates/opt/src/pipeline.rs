@@ -9,6 +9,7 @@ use crate::loops::unroll::{Unrolling, unroll};
 use crate::passes::copies::propagate_copies;
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
 use crate::passes::inline::{Inlining, inline};
+use crate::passes::phis::split_phis;
 use crate::passes::private::private_to_local;
 use crate::passes::promote::{Promotion, promote};
 use crate::passes::repair::legalize_handles;
@@ -74,7 +75,13 @@ pub(crate) fn inline_as_is(s: &mut Session, wanted: Wanted) {
 fn inline_with(s: &mut Session, wanted: Wanted, clean: &dyn Fn(&mut Session, Id)) {
     inline(s, Inlining { wanted, clean, is_pipeline: true });
     remove_dead_functions(s);
-    s.each_function(legalize_handles);
+    s.each_function(|s, function| {
+        // A continue construct may have got a callee's unreachable blocks, which must not end there.
+        if s.ctx.blocks(function).iter().any(|&block| s.ctx.op(s.ctx.terminator(block)) == Op::Unreachable) {
+            remove_unreachable(s, &mut Flow::new(s.ctx, function));
+        }
+        legalize_handles(s, function);
+    });
 }
 
 pub(crate) fn optimize_functions(s: &mut Session, unrolls: bool) {
@@ -127,12 +134,13 @@ pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort, u
         let promoted = (memory_changed || outcome.decided_branch)
             && (propagate_copies(s, &flow) | promote(s, &flow, Promotion::ALL));
         flow.apply(s, |s, flow| sweep(s, flow, sweeping));
+        let split = split_phis(s, &flow);
         let reshaped = tidy(s, &mut flow);
         let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, judges: true }))
             && (remove_unreachable(s, &mut flow) | true);
         memory_changed = unrolled || promoted || outcome.unfinished;
         let worth_polishing = effort != Effort::BeforeCopying && (reshaped || outcome.unfinished);
-        if !(unrolled || promoted || worth_polishing) {
+        if !(unrolled || promoted || split || worth_polishing) {
             break;
         }
     }

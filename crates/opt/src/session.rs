@@ -125,6 +125,12 @@ impl Flow {
         Flow { function, constructs: Constructs::new(ctx, &cfg), cfg }
     }
 
+    /// The header of the innermost loop that a block runs in, which may be the block itself.
+    #[inline]
+    pub fn innermost_loop(&self, block: usize) -> Option<usize> {
+        self.cfg.continue_target(block).map(|_| block).or(self.constructs.loop_header(block))
+    }
+
     /// Runs a pass that returns whether it changed the control flow, and catches up if it did.
     pub fn apply(&mut self, s: &mut Session, pass: impl FnOnce(&mut Session, &Flow) -> bool) -> bool {
         let changed = pass(s, self);

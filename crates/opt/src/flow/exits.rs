@@ -8,7 +8,7 @@ use spirel_grammar::Op;
 fn is_exit(flow: &Flow, block: usize, target: usize) -> bool {
     let (cfg, constructs) = (&flow.cfg, &flow.constructs);
     let own_loop = cfg.continue_target(block).map(|_| block);
-    let in_loop = own_loop.or(constructs.loop_header(block));
+    let in_loop = flow.innermost_loop(block);
     let continues = in_loop.and_then(|header| cfg.continue_target(header)) == Some(target) && target > block;
     continues
         || [in_loop, own_loop.or(constructs.breakable(block))]

@@ -11,12 +11,11 @@ use spirel_ir::{Effects, Id, Loop};
 
 pub(crate) fn hoist_invariants(s: &mut Session, flow: &Flow) -> bool {
     let (ctx, cfg) = (&mut *s.ctx, &flow.cfg);
-    let innermost = |block: usize| cfg.continue_target(block).map(|_| block).or(flow.constructs.loop_header(block));
     // For each hoisted instruction, the header of the loop that it now stands before.
     let mut hoisted: FxHashMap<Id, usize> = FxHashMap::default();
     let mut moves = Vec::new();
     for block in cfg.numbers().filter(|&block| cfg.is_reachable(block) && s.facts.structured) {
-        let Some(own_loop) = innermost(block) else { continue };
+        let Some(own_loop) = flow.innermost_loop(block) else { continue };
         for &inst in ctx.insts(cfg.label(block)).iter().filter(|&&inst| ctx.ty(inst).is_some() && !ctx.is_debug(inst)) {
             let is_fixed_load = ctx.op(inst) == Op::Load
                 && space_of(ctx, &s.facts, ctx.arg(inst, 0)) == Space::ReadOnly

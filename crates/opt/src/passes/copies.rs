@@ -170,11 +170,10 @@ pub(crate) fn propagate_copies(s: &mut Session, flow: &Flow) -> bool {
                     && source.stores.iter().all(|&first| {
                         s.ctx.is_removed(first)
                             || (precedes(s, first, place.load)
-                                && flow.cfg.block_of(s.ctx, first).is_some_and(|block| {
-                                    s.facts.structured
-                                        && flow.constructs.loop_header(block).is_none()
-                                        && flow.cfg.continue_target(block).is_none()
-                                }))
+                                && flow
+                                    .cfg
+                                    .block_of(s.ctx, first)
+                                    .is_some_and(|block| s.facts.structured && flow.innermost_loop(block).is_none()))
                     })
             }),
         };

@@ -8,6 +8,7 @@ mod inlined_at;
 pub(crate) mod members;
 pub(crate) mod params;
 pub(crate) mod peephole;
+pub(crate) mod phis;
 pub(crate) mod private;
 pub(crate) mod promote;
 pub(crate) mod relocate;

@@ -75,7 +75,14 @@ fn choose(ctx: &Context, users: &Users, calls: &[Id], param: Id, index: usize) -
         return Passing::AsBefore;
     }
     // A temporary that is filled just before its one call shows no change.
-    let is_temporary = |&call: &Id| match *users.of(argument(call)) {
+    let is_temporary = |&call: &Id| match users
+        .of(argument(call))
+        .iter()
+        .copied()
+        .filter(|&user| !ctx.is_debug(user))
+        .take(3)
+        .collect::<Vec<Id>>()[..]
+    {
         [store, last] => last == call && ctx.op(store) == Op::Store && ctx.parent(store) == ctx.parent(call),
         _ => false,
     };

@@ -3,8 +3,8 @@
 use super::promote::{Promotion, promote};
 use super::sweep::{Sweep, sweep};
 use crate::memory::is_access_chain;
-use crate::session::{Flow, Session};
-use rustc_hash::FxHashMap;
+use crate::session::{Flow, Session, replace_value};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Capability, Op, StorageClass};
 use spirel_ir::{Builder, Context, Dominators, Id};
 
@@ -150,6 +150,7 @@ pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
     if suspects.is_empty() {
         return;
     }
+    let mut remade = false;
     let must_demote = |ctx: &Context, phi: Id| {
         let pointers_may_vary = ctx.has_capability(Capability::VariablePointersStorageBuffer);
         let is_logical =
@@ -163,8 +164,8 @@ pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
         suspects.iter().copied().filter(|&inst| ctx.op(inst) == Op::Phi && must_demote(ctx, inst)).collect::<Vec<_>>()
     {
         demote_phi(ctx, function, phi);
+        remade = true;
     }
-    let mut remade = false;
     for block in ctx.blocks(function).to_vec() {
         let is_missing = |ctx: &Context, value: Id| is_tied_to_block(ctx, value) && ctx.parent(value) != block;
         let consumes = |ctx: &Context, inst: Id| ctx.op(inst) != Op::Phi && !ctx.is_debug(inst);
@@ -188,15 +189,47 @@ pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
     }
 }
 
-/// Passes a phi's values through a variable instead.
-fn demote_phi(ctx: &mut Context, function: Id, phi: Id) {
-    let (variable, block) = (ctx.create_local(ctx.ty(phi)), ctx.parent(phi));
-    ctx.add_locals(function, &[variable]);
-    for (value, from) in ctx.incoming(phi).filter(|&(value, _)| ctx.op(value) != Op::Undef).collect::<Vec<_>>() {
-        ctx.build_at(from, ctx.body_end(from), |b| b.store(variable, value));
+/// How many phis and values the search for a handle looks at.
+const MOST_PHIS: usize = 512;
+
+/// The one value that a phi can have, through other phis too, if it can be made from globals anywhere.
+fn only_source(ctx: &Context, phi: Id) -> Option<Id> {
+    let (mut pending, mut seen, mut only) = (vec![phi], FxHashSet::from_iter([phi]), None);
+    while let Some(next) = pending.pop().filter(|_| seen.len() < MOST_PHIS) {
+        for (value, _) in ctx.incoming(next).filter(|&(value, _)| ctx.op(value) != Op::Undef && seen.insert(value)) {
+            match ctx.op(value) {
+                Op::Phi => pending.push(value),
+                _ => is_same_from_globals(ctx, *only.get_or_insert(value), value, 0).then_some(())?,
+            }
+        }
     }
-    let loaded = ctx.build_at(block, ctx.body_start(block), |b| b.load(variable));
-    ctx.share_decorations(phi, loaded);
-    ctx.replace(phi, loaded);
+    only.filter(|_| seen.len() < MOST_PHIS)
+}
+
+fn is_same_from_globals(ctx: &Context, a: Id, b: Id, depth: u32) -> bool {
+    if ctx.parent(a).is_none() {
+        return a == b;
+    }
+    let is_alike = depth < 4
+        && is_remakeable(ctx, a)
+        && (ctx.op(a), ctx.ty(a), ctx.arg_count(a)) == (ctx.op(b), ctx.ty(b), ctx.arg_count(b));
+    is_alike && ctx.args(a).zip(ctx.args(b)).all(|(a, b)| is_same_from_globals(ctx, a, b, depth + 1))
+}
+
+/// Makes a phi's one value again, or else passes its values through a variable.
+fn demote_phi(ctx: &mut Context, function: Id, phi: Id) {
+    let block = ctx.parent(phi);
+    let stand_in = if let Some(source) = only_source(ctx, phi) {
+        let is_local = |ctx: &Context, value: Id| ctx.parent(value).is_some();
+        ctx.build_at(block, ctx.body_start(block), |b| remake(b, source, &is_local, &mut |_, global| global))
+    } else {
+        let variable = ctx.create_local(ctx.ty(phi));
+        ctx.add_locals(function, &[variable]);
+        for (value, from) in ctx.incoming(phi).filter(|&(value, _)| ctx.op(value) != Op::Undef).collect::<Vec<_>>() {
+            ctx.build_at(from, ctx.body_end(from), |b| b.store(variable, value));
+        }
+        ctx.build_at(block, ctx.body_start(block), |b| b.load(variable))
+    };
+    replace_value(ctx, phi, stand_in);
     ctx.rebuild_block(block, |_, _| {});
 }

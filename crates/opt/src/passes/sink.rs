@@ -8,7 +8,6 @@ use spirel_ir::{Dominators, Id};
 
 pub(crate) fn sink(s: &mut Session, flow: &Flow) {
     let (ctx, cfg, dominators) = (&mut *s.ctx, &flow.cfg, Dominators::new(&flow.cfg));
-    let in_loop = |block: usize| cfg.continue_target(block).map(|_| block).or(flow.constructs.loop_header(block));
     // The nearest block that dominates the uses seen so far.
     let mut needed_in: FxHashMap<Id, usize> = FxHashMap::default();
     let note_use = |needed_in: &mut FxHashMap<Id, usize>, value: Id, block: usize| {
@@ -33,7 +32,7 @@ pub(crate) fn sink(s: &mut Session, flow: &Flow) {
                 .filter(|&target| may_move && dominators.dominates(block, target))
                 .unwrap_or(block);
             // Within a loop it would run more often.
-            while target != block && in_loop(target) != in_loop(block) {
+            while target != block && flow.innermost_loop(target) != flow.innermost_loop(block) {
                 target = dominators.parent(target);
             }
             arrivals[target].extend((target != block).then_some(inst));

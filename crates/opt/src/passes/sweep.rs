@@ -2,7 +2,7 @@
 //! stores that nothing loads, and whole selections and loops.
 
 use crate::flow::end_in_branch;
-use crate::memory::{block_type, effects, is_volatile};
+use crate::memory::{block_type, effects, is_ordinary, is_volatile};
 use crate::session::{Flow, Session};
 use crate::simplify::NO_LANE;
 use crate::values::is_lanewise;
@@ -81,9 +81,18 @@ impl Marker<'_> {
             if let Some(header) = header {
                 self.next_inner[block] = std::mem::replace(&mut self.first_inner[header], block);
             }
+            let own_loop = self.flow.innermost_loop(block);
             for &inst in ctx.insts(label) {
                 match self.stored_variable(inst) {
                     Some(variable) => self.stores.push((inst, self.last_store.insert(variable, self.stores.len()))),
+                    // A loop may be waiting for another invocation's store.
+                    None if ctx.op(inst) == Op::Load
+                        && own_loop.is_some()
+                        && !is_ordinary(ctx, inst)
+                        && !is_volatile(ctx, inst) =>
+                    {
+                        roots.extend(own_loop.map(|header| ctx.terminator(cfg.label(header))));
+                    }
                     None if ctx.op(inst) == Op::Unreachable || effects(ctx, inst).is_removable() => {}
                     None => roots.push(inst),
                 }

@@ -60,7 +60,9 @@ impl Simplifier<'_> {
                 return None;
             }
         };
-        let reusable = match self.jobs.numbering == Reach::Block || op == Op::Phi || is_tied_to_block(ctx, inst) {
+        // A pipeline ends by making handles again in the blocks that use them.
+        let is_local_handle = !self.jobs.control && is_tied_to_block(ctx, inst);
+        let reusable = match self.jobs.numbering == Reach::Block || op == Op::Phi || is_local_handle {
             true => ctx.parent(earlier) == ctx.parent(inst),
             false => self.is_available(earlier) || self.hoist(earlier),
         };

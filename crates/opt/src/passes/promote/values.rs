@@ -94,8 +94,7 @@ fn plan_phis(flow: &Flow, structured: bool, parts: &Parts) -> Vec<Phi> {
         let root = &parts[parts[part].root];
         let (first, last) = root.scope.map_or((0, 0), |(first, last)| (first as usize, last as usize));
         let may_be_live = |&join: &usize| {
-            let repeats =
-                !structured || cfg.continue_target(join).is_some() || flow.constructs.loop_header(join).is_some();
+            let repeats = !structured || flow.innermost_loop(join).is_some();
             (join <= last || repeats) && (!root.starts_whole || (join != first && dominators.dominates(first, join)))
         };
         while let Some(block) = pending.pop() {

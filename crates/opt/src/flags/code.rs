@@ -101,7 +101,7 @@ pub(super) const FLAGS: &[Flag] = &[
             remove_dead_functions(s);
             sweep_with(s, Sweep { components: false, ..Sweep::ALL });
             remove_dead_functions(s);
-            remove_dead_globals(s, &|_, _| true);
+            remove_dead_globals(s, &|ctx, id| ctx.op(id) != Op::ExtInstImport);
         },
     ),
     pass("--eliminate-dead-const", "Remove unused constants.", |s| {

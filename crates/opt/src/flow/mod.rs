@@ -45,6 +45,18 @@ pub(crate) fn end_in_branch(ctx: &mut Context, block: Id, target: Id) {
     ctx.rewrite(ctx.terminator(block), Op::Branch, &[target], &[]);
 }
 
+/// Makes a block end in a return, of an undefined value if the function has a result.
+pub(crate) fn end_in_return(ctx: &mut Context, block: Id) {
+    let function = ctx.parent(block);
+    let value = (ctx.op(ctx.ty(function)) != Op::TypeVoid).then(|| ctx.undef_like(function));
+    ctx.rewrite(
+        ctx.terminator(block),
+        if value.is_some() { Op::ReturnValue } else { Op::Return },
+        value.as_slice(),
+        &[],
+    );
+}
+
 /// Makes a block the header of a selection.
 pub(crate) fn add_selection_merge(ctx: &mut Context, block: Id, merge: Id) {
     let inst = ctx.create(Op::SelectionMerge, Id::NONE, &[merge], &[0]);

@@ -160,6 +160,7 @@ pub(crate) fn remove_dead_globals(s: &mut Session, removable: &dyn Fn(&Context, 
     let subject = |ctx: &Context, id: Id| if ctx.op(id) == Op::TypeForwardPointer { ctx.arg(id, 0) } else { id };
     ctx.retain_section(Section::Globals, |ctx, id| live[subject(ctx, id).index()]);
     ctx.retain_section(Section::Groups, |ctx, id| live[id.index()] || !removable(ctx, id));
+    ctx.retain_section(Section::Imports, |ctx, id| live[id.index()] || !removable(ctx, id));
     drop_removed_from_interfaces(ctx);
     forget_in_debug_info(ctx);
 }

@@ -5,7 +5,7 @@
 //! and is then copied.
 
 use super::inlined_at::Scopes;
-use crate::flow::{add_selection_merge, merge_returns};
+use crate::flow::{add_selection_merge, end_in_return, merge_returns};
 use crate::session::{Flow, Session, function_size, replace_value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{FunctionControl, Op, ShaderDebugOp};
@@ -148,8 +148,7 @@ pub(crate) fn wrap_aborts(s: &mut Session, graph: &CallGraph, all: bool) -> FxHa
                 let wrapper = *wrappers.entry(op).or_insert_with(|| add_wrapper(ctx, op));
                 ctx.build_at(block, ctx.body_end(block), |b| b.add(Op::FunctionCall, b.ty(wrapper), &[wrapper], &[]));
             }
-            let value = (ctx.op(ctx.ty(function)) != Op::TypeVoid).then(|| ctx.undef_like(function));
-            ctx.rewrite(last, if value.is_some() { Op::ReturnValue } else { Op::Return }, value.as_slice(), &[]);
+            end_in_return(ctx, block);
         }
     }
     kept

@@ -62,7 +62,7 @@ impl Usage {
             Op::TypeStruct if ctx.has_decoration(inst, Decoration::BufferBlock) => self.use_whole(ctx, inst),
             Op::TypePointer => match ctx.storage_class(inst) {
                 StorageClass::Function | StorageClass::Private | StorageClass::Workgroup | StorageClass::Uniform
-                | StorageClass::PushConstant => {}
+                | StorageClass::PushConstant | StorageClass::ShaderRecordBufferKHR => {}
                 _ => self.use_whole(ctx, inst),
             },
             Op::Store if is_local(ctx.arg(inst, 0)) => {}

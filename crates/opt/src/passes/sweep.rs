@@ -1,7 +1,7 @@
 //! Removes what does not contribute to a function's effects: instructions, components of composites,
 //! stores that nothing loads, and whole selections and loops.
 
-use crate::flow::end_in_branch;
+use crate::flow::{end_in_branch, end_in_return};
 use crate::memory::{block_type, effects, is_ordinary, is_volatile};
 use crate::session::{Flow, Session};
 use crate::simplify::NO_LANE;
@@ -97,10 +97,10 @@ impl Marker<'_> {
                     None => roots.push(inst),
                 }
             }
-            // A loop that never ends must not turn into code that goes on.
+            // An idle loop that never ends becomes a return, which a continue construct cannot hold.
             let is_needed = cfg
                 .merge(block)
-                .map_or(header.is_none(), |merge| cfg.continue_target(block).is_some() && !cfg.is_reachable(merge));
+                .map_or(header.is_none(), |merge| self.flow.constructs.in_continue(block) && !cfg.is_reachable(merge));
             if is_needed || !self.sweep.code {
                 roots.push(ctx.terminator(label));
             }
@@ -259,13 +259,18 @@ fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>, cuts_inserts: 
         if let Some(merge) = cfg.merge(block).filter(|_| live.get(ctx.terminator(label)) == 0) {
             ctx.take_merge_inst(label);
             end_in_branch(ctx, label, cfg.label(merge));
+            if !cfg.is_reachable(merge) {
+                end_in_return(ctx, cfg.label(merge));
+            }
             (changed, skip_to) = (true, merge);
         }
         let mut insts = ctx.take_insts(label);
         insts.retain(|&inst| {
             let parts = live.get(inst);
             match ctx.op(inst) {
-                Op::Branch | Op::SelectionMerge | Op::LoopMerge | Op::Unreachable => return true,
+                Op::Branch | Op::SelectionMerge | Op::LoopMerge | Op::Unreachable | Op::Return | Op::ReturnValue => {
+                    return true;
+                }
                 Op::ExtInst if ctx.is_debug(inst) => {
                     let describes_dead = ctx.args(inst).any(|arg| is_dead(ctx, arg));
                     if describes_dead && ctx.debug_op(inst) != Some(ShaderDebugOp::DebugValue) {

@@ -23,6 +23,8 @@ pub struct Options {
     pub preserve_bindings: bool,
     /// Keeps the unused variables that entry points list.
     pub preserve_interface: bool,
+    /// Removes the outputs that no code uses. The next stage must not declare them.
+    pub remove_unused_outputs: bool,
     /// Keeps unused specialization constants.
     pub preserve_spec_constants: bool,
     /// The largest id bound that the output may have.
@@ -36,6 +38,7 @@ impl Default for Options {
             float: FloatMode::Module,
             preserve_bindings: false,
             preserve_interface: false,
+            remove_unused_outputs: false,
             preserve_spec_constants: false,
             max_id_bound: 0x3F_FFFF,
         }

@@ -1,5 +1,41 @@
-//! A SPIR-V toolchain.
+//! A SPIR-V toolchain: optimizer, validator, assembler, linker and reflection.
+//!
+//! ```
+//! use spirel::{Optimizer, TargetEnv};
+//!
+//! let env: TargetEnv = "vulkan1.3".parse()?;
+//! let words = spirel::assemble(
+//!     r#"OpCapability Shader
+//!        OpMemoryModel Logical GLSL450
+//!        OpEntryPoint GLCompute %main "main"
+//!        OpExecutionMode %main LocalSize 64 1 1
+//!        %void = OpTypeVoid
+//!        %unused = OpTypeFloat 32
+//!        %signature = OpTypeFunction %void
+//!        %main = OpFunction %void None %signature
+//!        %entry = OpLabel
+//!        OpReturn
+//!        OpFunctionEnd"#,
+//!     env,
+//! )?;
+//! spirel::validate(&words, env)?;
+//! let fast = spirel::optimize(&words, env)?;
+//! let small = Optimizer::new(env).size().flag("--strip-debug")?.run(&words)?;
+//! assert!(!spirel::disassemble(&small)?.contains("OpTypeFloat"));
+//! assert_eq!(spirel::reflect(&fast)?.entry_points[0].name, "main");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A module goes in as words or as a file's bytes ([`Spirv`]), and comes out as words. Nothing here has
+//! global state, so any function and any [`Optimizer`] can serve many threads at once. To write a pass
+//! of your own, implement [`Pass`] on the [`ir`].
+//!
+//! The default feature, `cli`, builds the command. Leave it out with `default-features = false`.
+//! `vulkan` adds running on a real driver.
 
+mod error;
+mod optimizer;
+mod spirv;
 pub mod verify;
 
 pub use spirel_binary as binary;
@@ -11,4 +47,76 @@ pub use spirel_opt as opt;
 pub use spirel_run as run;
 pub use spirel_text as text;
 pub use spirel_val as val;
+#[cfg(feature = "vulkan")]
 pub use spirel_vulkan as vulkan;
+
+pub use error::{Error, Result};
+pub use optimizer::{Event, Optimizer, Prepared};
+pub use spirel_binary::to_bytes;
+pub use spirel_grammar::TargetEnv;
+pub use spirel_link::LinkOptions;
+pub use spirel_opt::{FloatMode, Options as OptimizeOptions, Pass, SpecValue, Specialization};
+pub use spirel_run::Reflection;
+pub use spirel_text::{AssembleOptions, DisassembleOptions};
+pub use spirel_val::{Options as ValidateOptions, Report};
+pub use spirv::Spirv;
+
+/// Assembles text into a module of the newest version that `env` takes. Only the syntax is checked.
+pub fn assemble(text: impl AsRef<[u8]>, env: TargetEnv) -> Result<Vec<u32>> {
+    assemble_with(text, &AssembleOptions { target_env: Some(env), ..AssembleOptions::default() })
+}
+
+/// [`assemble`] with options.
+pub fn assemble_with(text: impl AsRef<[u8]>, options: &AssembleOptions) -> Result<Vec<u32>> {
+    Ok(text::assemble(text.as_ref(), options)?)
+}
+
+/// The module's listing, with friendly names. Bytes in its strings that are not UTF-8 are replaced;
+/// [`text::disassemble`] keeps them.
+pub fn disassemble(module: &(impl Spirv + ?Sized)) -> Result<String> {
+    disassemble_with(module, &DisassembleOptions::default())
+}
+
+/// [`disassemble`] with options.
+pub fn disassemble_with(module: &(impl Spirv + ?Sized), options: &DisassembleOptions) -> Result<String> {
+    let listing = text::disassemble(&*module.to_module()?, options);
+    Ok(String::from_utf8(listing).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+}
+
+/// Checks a module against the specification and the rules of `env`.
+pub fn validate(module: &(impl Spirv + ?Sized), env: TargetEnv) -> Result<()> {
+    validate_with(module, &ValidateOptions { target_env: env, ..ValidateOptions::default() })
+}
+
+/// [`validate`] with options.
+pub fn validate_with(module: &(impl Spirv + ?Sized), options: &ValidateOptions) -> Result<()> {
+    Ok(val::validate(&*module.to_module()?, options)?)
+}
+
+/// Validates a module and optimizes it for speed, as `-O` does. [`Optimizer`] has the other choices.
+pub fn optimize(module: &(impl Spirv + ?Sized), env: TargetEnv) -> Result<Vec<u32>> {
+    Optimizer::new(env).performance().run(module)
+}
+
+/// Validates a module, freezes the given specialization constants, and optimizes the result for speed.
+/// For many variants of one module, see [`Optimizer::prepare`].
+pub fn specialize(module: &(impl Spirv + ?Sized), env: TargetEnv, values: &Specialization) -> Result<Vec<u32>> {
+    Optimizer::new(env).pass(values.clone()).performance().run(module)
+}
+
+/// Links modules into one. Messages call them `input 1`, `input 2` and so on; [`link::Linker`] takes names.
+pub fn link<'m, M: Spirv + ?Sized + 'm>(
+    modules: impl IntoIterator<Item = &'m M>,
+    options: &LinkOptions,
+) -> Result<Vec<u32>> {
+    let mut linker = link::Linker::default();
+    for (module, number) in modules.into_iter().zip(1..) {
+        linker.add(&format!("input {number}"), &ir::Context::load(&*module.to_module()?)?);
+    }
+    Ok(linker.link(options)?.emit()?)
+}
+
+/// Describes a module's entry points, bindings, layouts, inputs, outputs and specialization constants.
+pub fn reflect(module: &(impl Spirv + ?Sized)) -> Result<Reflection> {
+    Ok(run::reflect(&*module.to_module()?)?)
+}

@@ -166,6 +166,6 @@ impl Faults {
             let vuid = applies.then(|| format!("VUID-{group}{}", fault.vuid));
             Finding { severity: Severity::Error, rule: fault.rule.name(), vuid, message: fault.message, at }
         });
-        Err(Report { truncated, ..Report::new(module, findings) })
+        Err(Report { truncated, ..Report::describing(module, findings, options.raw_ids) })
     }
 }

@@ -3,14 +3,14 @@
 use crate::{Diagnostic, Finding, Instruction, Source};
 use spirel_binary::{Inst, Module};
 use spirel_grammar::{ExtSet, Op, ShaderDebugOp};
-use spirel_text::{FriendlyNames, render_inst};
+use spirel_text::{FriendlyNames, RawIds, render_inst};
 
 /// Longer instructions and source lines are cut to this many characters.
 const LONGEST_LINE: usize = 400;
 
 pub struct Locator<'m> {
     module: &'m Module<'m>,
-    names: FriendlyNames,
+    names: Option<FriendlyNames>,
 }
 
 fn shortened(text: &str) -> String {
@@ -38,14 +38,15 @@ pub fn debug_source_text<'m>(source: Inst<'m>) -> impl Iterator<Item = &'m [u8]>
 }
 
 impl<'m> Locator<'m> {
-    pub fn new(module: &'m Module<'m>) -> Self {
-        Locator { module, names: FriendlyNames::new(module) }
+    pub fn new(module: &'m Module<'m>, raw_ids: bool) -> Self {
+        Locator { module, names: (!raw_ids).then(|| FriendlyNames::new(module)) }
     }
 
     pub fn describe(&self, Finding { severity, rule, vuid, message, at }: Finding) -> Diagnostic {
         let inst = at.map(|index| self.module.inst(index));
         let instruction = inst.map(|inst| {
-            let text = shortened(&render_inst(inst, &self.names).replace(['\n', '\r'], " "));
+            let text = self.names.as_ref().map_or_else(|| render_inst(inst, &RawIds), |names| render_inst(inst, names));
+            let text = shortened(&text.replace(['\n', '\r'], " "));
             Instruction { index: inst.index(), word: inst.offset(), text }
         });
         let source = inst.and_then(|inst| self.source(inst));
@@ -53,11 +54,12 @@ impl<'m> Locator<'m> {
     }
 
     fn with_names(&self, message: &str) -> String {
+        let Some(names) = &self.names else { return message.into() };
         let mut pieces = message.split('%');
         let mut text = String::from(pieces.next().unwrap_or_default());
         for piece in pieces {
             let (digits, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
-            text.extend(["%", &digits.parse().map_or(digits.into(), |id| self.names.name(id)), rest]);
+            text.extend(["%", &digits.parse().map_or(digits.into(), |id| names.name(id)), rest]);
         }
         text
     }

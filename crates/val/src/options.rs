@@ -39,6 +39,8 @@ pub struct Options {
     pub sampler_descriptor_layout: Option<DescriptorLayout>,
     /// Tensor descriptors in a descriptor heap.
     pub tensor_descriptor_layout: Option<DescriptorLayout>,
+    /// Shows ids in messages as numbers instead of friendly names.
+    pub raw_ids: bool,
 }
 
 /// The room that a descriptor takes in a heap. Parses from `size:alignment`.

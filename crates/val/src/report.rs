@@ -86,8 +86,16 @@ pub struct Report {
 impl Report {
     /// Adds names, instructions and source lines to findings.
     pub fn new(module: &Module<'_>, findings: impl IntoIterator<Item = Finding>) -> Report {
+        Report::describing(module, findings, false)
+    }
+
+    pub(crate) fn describing(
+        module: &Module<'_>,
+        findings: impl IntoIterator<Item = Finding>,
+        raw_ids: bool,
+    ) -> Report {
         let mut locator = None;
-        let describe = |finding| locator.get_or_insert_with(|| Locator::new(module)).describe(finding);
+        let describe = |finding| locator.get_or_insert_with(|| Locator::new(module, raw_ids)).describe(finding);
         Report { diagnostics: findings.into_iter().map(describe).collect(), ..Report::default() }
     }
 

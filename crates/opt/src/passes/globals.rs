@@ -91,7 +91,9 @@ fn shapes_interface(s: &Session, variable: Id) -> bool {
     let built_in = ctx.decoration(variable, Decoration::BuiltIn).map(|params| BuiltIn(params[0]));
     let runs_per_sample = ctx.has_decoration(variable, Decoration::Sample)
         || matches!(built_in, Some(BuiltIn::SampleId | BuiltIn::SamplePosition));
-    s.options.preserve_interface || runs_per_sample || ctx.storage_class(ctx.ty(variable)) == StorageClass::Output
+    let is_output = ctx.storage_class(ctx.ty(variable)) == StorageClass::Output;
+    let is_initialized = ctx.args(variable).next().is_some();
+    s.options.preserve_interface || runs_per_sample || is_output && (is_initialized || !s.options.remove_unused_outputs)
 }
 
 struct Marker<'c> {

@@ -105,6 +105,7 @@ fn parse(args: Vec<OsString>) -> Result<(Args, Optimizer)> {
         preserve_interface: args.preserve_interface,
         preserve_spec_constants: args.preserve_spec_constants,
         max_id_bound: args.validator.options(None).limits.id_bound,
+        ..Options::default()
     };
     Ok((args, optimizer))
 }

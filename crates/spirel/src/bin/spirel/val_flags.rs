@@ -113,6 +113,7 @@ impl ValidatorFlags {
             image_descriptor_layout: self.image_descriptor_layout,
             sampler_descriptor_layout: self.sampler_descriptor_layout,
             tensor_descriptor_layout: self.tensor_descriptor_layout,
+            raw_ids: false,
         }
     }
 }

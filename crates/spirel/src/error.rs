@@ -1,0 +1,44 @@
+//! One error type for the whole library.
+
+use crate::{Report, binary, ir, link, run, text};
+
+/// What the functions of this crate return.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job failed. It displays as the command's message, without colours.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The text is not SPIR-V assembly.
+    #[error(transparent)]
+    Assemble(#[from] text::AssembleError),
+    /// The words or bytes are not a SPIR-V binary.
+    #[error(transparent)]
+    Parse(#[from] binary::ParseError),
+    /// The input breaks a rule.
+    #[error(transparent)]
+    Invalid(#[from] Report),
+    /// The output of a pass breaks a rule. Only [`crate::Optimizer::validate_after_all`] looks for this.
+    #[error("the output of {pass} is not valid\n{report}")]
+    InvalidAfter {
+        /// The pass's name.
+        pass: String,
+        /// The rules that its output breaks.
+        report: Report,
+    },
+    /// A flag is unknown, or a pass cannot do its job.
+    #[error(transparent)]
+    Optimize(#[from] spirel_opt::Error),
+    /// The module's sections, functions or blocks are not whole.
+    #[error(transparent)]
+    Load(#[from] ir::LoadError),
+    /// The result has no binary form.
+    #[error(transparent)]
+    Emit(#[from] ir::EmitError),
+    /// The modules do not link.
+    #[error(transparent)]
+    Link(#[from] link::LinkError),
+    /// The module's interface cannot be described.
+    #[error(transparent)]
+    Reflect(#[from] run::Error),
+}

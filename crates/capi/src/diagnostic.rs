@@ -4,9 +4,11 @@ use crate::boundary::{Out, c_string, string};
 use spirel::binary::{ParseError, ParseErrorKind};
 use spirel::val::Diagnostic as Violation;
 use spirel::{Error, Report};
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 /// `spv_result_t`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,7 +112,7 @@ impl From<Error> for Failure {
             Error::Parse(error) => error.into(),
             Error::Invalid(report) => Failure::of_report(&report, ""),
             Error::InvalidAfter { pass, report } => Failure::of_report(&report, &format!("after {pass}: ")),
-            Error::Optimize(error) => Failure::new(Status::INTERNAL, error.to_string()),
+            error @ (Error::Optimize(_) | Error::Bug(_)) => Failure::new(Status::INTERNAL, error.to_string()),
             other => Failure::new(Status::INVALID_BINARY, other.to_string()),
         }
     }
@@ -147,17 +149,32 @@ impl Consumer {
     /// one; otherwise all go to the consumer.
     pub fn guard(self, diagnostic: Out<Diagnostic>, job: impl FnOnce() -> Result<(), Failure>) -> Status {
         let diagnostic = diagnostic.map(|place| place.write(None));
-        let outcome = panic::catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|payload| {
-            let reason = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-            Err(Failure::new(Status::INTERNAL, format!("spirel has a bug: {}", reason.unwrap_or("it panicked"))))
-        });
-        let Err(Failure { status, messages, is_in_text }) = outcome else { return Status::SUCCESS };
+        let Err(Failure { status, messages, is_in_text }) = without_panic(job) else { return Status::SUCCESS };
         match diagnostic {
             Some(place) => *place = messages.first().map(|(at, message)| Diagnostic::new(*at, message, is_in_text)),
             None => messages.iter().for_each(|(position, message)| self.tell(position, message)),
         }
         status
     }
+}
+
+/// Turns a panic into a failure. Nothing is printed, since standard error is the caller's.
+fn without_panic(job: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| {
+        // Other Rust code that is linked statically may share the hook.
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_GUARDED.get() {
+                usual(info)
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(job));
+    IS_GUARDED.set(was_guarded);
+    outcome.unwrap_or_else(|payload| Err(spirel::Error::from_panic(&*payload).into()))
 }
 
 /// `spv_diagnostic_t`. C sees all but the last field.

@@ -41,4 +41,15 @@ pub enum Error {
     /// The module's interface cannot be described.
     #[error(transparent)]
     Reflect(#[from] run::Error),
+    /// A panic that was caught. See [`Error::from_panic`].
+    #[error("this is a bug in spirel: {0}")]
+    Bug(String),
+}
+
+impl Error {
+    /// The error for what [`std::panic::catch_unwind`] has caught, where one module must not end a process.
+    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Error {
+        let reason = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        Error::Bug(reason.unwrap_or("it panicked").into())
+    }
 }

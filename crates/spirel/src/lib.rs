@@ -43,7 +43,6 @@ pub use spirel_grammar as grammar;
 pub use spirel_inspect as inspect;
 pub use spirel_ir as ir;
 pub use spirel_link as link;
-pub use spirel_opt as opt;
 pub use spirel_run as run;
 pub use spirel_text as text;
 pub use spirel_val as val;
@@ -60,6 +59,12 @@ pub use spirel_run::Reflection;
 pub use spirel_text::{AssembleOptions, DisassembleOptions};
 pub use spirel_val::{Options as ValidateOptions, Report};
 pub use spirv::Spirv;
+
+/// The optimizer's table of flags, its limits, and steps that a [`Pass`] can borrow.
+pub mod opt {
+    pub use crate::Optimizer;
+    pub use spirel_opt::*;
+}
 
 /// Assembles text into a module of the newest version that `env` takes. Only the syntax is checked.
 pub fn assemble(text: impl AsRef<[u8]>, env: TargetEnv) -> Result<Vec<u32>> {

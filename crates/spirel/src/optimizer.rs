@@ -9,6 +9,7 @@ use spirel_opt::LiveInputs;
 use spirel_run::CompareOptions;
 use spirel_text::{DisassembleOptions, disassemble};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 /// A list of passes, which run in the order added, with their options. It validates its input first.
@@ -132,7 +133,7 @@ impl Optimizer {
         if !self.skip_validation {
             spirel_val::validate(&module, &self.rules())?;
         }
-        Ok(Prepared { optimizer: self.clone(), ctx: Context::load(&module)? })
+        Ok(Prepared { optimizer: self.clone(), ctx: Mutex::new(Context::load(&module)?) })
     }
 
     /// Checks that `output`, which this optimizer made of `input`, is valid and computes the same.
@@ -155,23 +156,23 @@ impl Optimizer {
 }
 
 /// A loaded module with the optimizer for its variants. Threads can share one.
-#[derive(Clone)]
 pub struct Prepared {
     optimizer: Optimizer,
-    ctx: Context,
+    /// Locked only to be copied.
+    ctx: Mutex<Context>,
 }
 
 impl Prepared {
     /// Freezes these constants in a copy of the module, and runs the optimizer's passes on it.
     pub fn specialize(&self, values: &Specialization) -> Result<Vec<u32>> {
-        let mut ctx = self.ctx.clone();
+        let mut ctx = self.to_ir();
         spirel_opt::Optimizer::new(self.optimizer.options().clone()).add_pass(values.clone()).run(&mut ctx)?;
         Run::new(&self.optimizer, &mut |_| {}).passes(ctx)
     }
 
-    /// The module as it was loaded.
-    pub fn ir(&self) -> &Context {
-        &self.ctx
+    /// A copy of the module as it was loaded.
+    pub fn to_ir(&self) -> Context {
+        self.ctx.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 

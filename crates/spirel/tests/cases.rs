@@ -93,7 +93,12 @@ fn transcript(case: &Path, opt_flags: &[&str]) -> String {
     for file in files_under(scratch.path()) {
         write!(log, "--- file {}\n{}", file.display(), shown(&fs::read(&file).unwrap())).unwrap();
     }
-    log.replace(scratch_name, "%t")
+    // The summary of several files ends with the time that they took.
+    let timeless = |line: &str| match line.split_once("; took ") {
+        Some((summary, _)) => format!("{summary}\n"),
+        None => line.into(),
+    };
+    log.replace(scratch_name, "%t").split_inclusive('\n').map(timeless).collect()
 }
 
 fn snapshot_of(case: &Path) -> PathBuf {

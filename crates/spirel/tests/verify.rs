@@ -1,11 +1,10 @@
 //! `verify` against passes that are wrong on purpose.
 
-use spirel::binary::Module;
 use spirel::grammar::Op;
 use spirel::ir::Context;
 use spirel::opt::{Optimizer, Options, Pass};
 use spirel::run::Verdict;
-use spirel::verify::{Verification, verify};
+use spirel::verify::Verification;
 
 /// Turns every `OpFMul` into another instruction.
 struct Mistake(&'static str, Op);
@@ -25,10 +24,8 @@ impl Pass for Mistake {
 
 fn verified(mistake: Mistake) -> Verification {
     let words = spirel::text::assemble(include_bytes!("cases/run/quads.spvasm"), &Default::default()).unwrap();
-    let input = Module::parse(words).unwrap();
-    let mut optimizer = Optimizer::default();
-    optimizer.add_flag("-O").unwrap().add_pass(mistake).add_flag("-O").unwrap();
-    verify(&optimizer, &input, &optimizer.optimize(&input).unwrap(), &Default::default(), &Default::default()).unwrap()
+    let optimizer = Optimizer::default().performance().pass(mistake).performance();
+    optimizer.verify(&words, &optimizer.run(&words).unwrap(), &Default::default()).unwrap()
 }
 
 #[test]

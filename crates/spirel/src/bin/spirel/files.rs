@@ -50,6 +50,11 @@ impl fmt::Display for Rendered {
 
 impl std::error::Error for Rendered {}
 
+/// An error as it is shown, perhaps with colours.
+pub fn message(error: &anyhow::Error) -> String {
+    error.downcast_ref::<Rendered>().map_or_else(|| format!("error: {error:#}"), Rendered::to_string)
+}
+
 /// Assembles the text of the input called `name`.
 pub fn assemble(name: &str, text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>> {
     Ok(spirel_text::assemble(text, options).map_err(|error| Rendered(error.render(name, text, true)))?)

@@ -1,7 +1,9 @@
 //! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
 
 mod assemble;
+mod batch;
 mod cfg;
+mod completions;
 mod device;
 mod diff;
 mod dis;
@@ -11,10 +13,12 @@ mod link;
 mod lint;
 mod objdump;
 mod opt;
+mod out_dir;
 mod pass_flags;
 mod plain;
 mod reflect;
 mod run;
+mod shims;
 mod stats;
 mod val;
 mod val_flags;
@@ -24,6 +28,13 @@ use anyhow::Result;
 use clap::{ArgMatches, Command};
 use std::ffi::OsString;
 use std::process::ExitCode;
+
+const EXAMPLES: &str = "Examples:
+  spirel opt -O shader.spv -o fast.spv
+  spirel opt -O shaders/ --out-dir build/
+  spirel val --target-env vulkan1.3 shader.spv
+  spirel dis shader.spv
+  spirel install-shims ~/.local/bin";
 
 struct Subcommand {
     name: &'static str,
@@ -52,6 +63,8 @@ const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "lint" => lint,
     "objdump" => objdump,
     "stats" => stats,
+    "install-shims" => shims,
+    "completions" => completions,
 };
 
 /// Parses a subcommand's arguments. `main` prints the error, which may also be the help or the version.
@@ -63,6 +76,7 @@ fn matches(command: Command, args: Vec<OsString>) -> Result<ArgMatches> {
 fn whole_command() -> Command {
     Command::new("spirel")
         .about("A SPIR-V toolchain")
+        .before_help(EXAMPLES)
         .version(env!("CARGO_PKG_VERSION"))
         .arg_required_else_help(true)
         .subcommand_required(true)
@@ -70,7 +84,9 @@ fn whole_command() -> Command {
 }
 
 fn run() -> Result<ExitCode> {
-    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let mut args = std::env::args_os();
+    let tool = args.next().and_then(|program| shims::tool_called(&program));
+    let args: Vec<OsString> = tool.map(OsString::from).into_iter().chain(args).collect();
     // Start-up is most of a small job, so only the chosen subcommand's arguments are ever described.
     match SUBCOMMANDS.iter().find(|subcommand| args.first().is_some_and(|name| name == subcommand.name)) {
         Some(subcommand) => (subcommand.run)(args),
@@ -84,10 +100,7 @@ fn report(error: anyhow::Error) -> ExitCode {
         Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
         Some(_) => ExitCode::FAILURE,
         None => {
-            match error.downcast_ref::<files::Rendered>() {
-                Some(report) => anstream::eprintln!("{report}"),
-                None => eprintln!("error: {error:#}"),
-            }
+            anstream::eprintln!("{}", files::message(&error));
             ExitCode::FAILURE
         }
     }

@@ -1,41 +1,48 @@
 //! `spirel opt`.
 
+use crate::batch::{self, Jobs};
 use crate::files::{self, Input, Rendered};
-use crate::pass_flags;
 use crate::plain::Plain;
 use crate::val_flags::ValidatorFlags;
 use crate::verify::VerifyArgs;
-use anyhow::{Context as _, Result, anyhow};
+use crate::{out_dir, pass_flags};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
-use spirel_binary::{Module, to_bytes};
-use spirel_grammar::TargetEnv;
-use spirel_ir::Context;
-use spirel_opt::{FloatMode, LiveInputs, Optimizer, Options};
-use spirel_text::{DisassembleOptions, disassemble};
+use indicatif::DecimalBytes;
+use spirel::{Error, Event, FloatMode, OptimizeOptions, Optimizer, TargetEnv, to_bytes};
 use std::ffi::OsString;
 use std::io::Write;
-use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::panic;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 const EXAMPLES: &str = "Examples:
   spirel opt -O shader.spv -o fast.spv
+  spirel opt -O shaders/ --out-dir build/
   spirel opt -Os --strip-debug shader.spv -o small.spv
   spirel opt --legalize-hlsl --target-env vulkan1.2 raw.spv -o legal.spv
   spirel opt --specialize \"0:true 3:64\" -O shader.spv -o special.spv";
 
-/// Optimize a module
+const USAGE: &str = "spirel opt [PASSES] [OPTIONS] [INPUT] -o <FILE>
+       spirel opt [PASSES] [OPTIONS] <INPUTS>... --out-dir <DIR>";
+
+/// Optimize modules
 #[derive(Parser, Default)]
-#[command(name = "opt", before_help = EXAMPLES, override_usage = "spirel opt [PASSES] [OPTIONS] [INPUT] -o <FILE>")]
+#[command(name = "opt", before_help = EXAMPLES, override_usage = USAGE)]
 struct Args {
-    /// A binary or a .spvasm file
+    /// Binaries, .spvasm files, or folders to search for .spv files
     #[arg(default_value = "-")]
-    input: PathBuf,
+    inputs: Vec<PathBuf>,
     /// Where to write the result
-    #[arg(short, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(short, value_name = "FILE", required_unless_present = "out_dir", conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+    /// Where to write the results of several inputs, each folder's in the shape of its tree
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    #[command(flatten)]
+    jobs: Jobs,
     /// The environment that the module is for
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
@@ -87,7 +94,7 @@ fn parse(args: Vec<OsString>) -> Result<(Args, Optimizer)> {
     let rest = pass_flags::extract(args, &mut optimizer)?;
     let args = match Plain::read(&rest) {
         Some(Plain { input, output: Some(output), target_env }) => {
-            Args { input, output, target_env, ..Args::default() }
+            Args { inputs: vec![input], output: Some(output), target_env, ..Args::default() }
         }
         _ => {
             let wants_help = rest.iter().any(|arg| arg == "-h" || arg == "--help");
@@ -95,7 +102,12 @@ fn parse(args: Vec<OsString>) -> Result<(Args, Optimizer)> {
             Args::from_arg_matches(&crate::matches(command, rest).map_err(suggest_pass)?)?
         }
     };
-    optimizer.options = Options {
+    optimizer.validation = args.validator.options(args.target_env);
+    optimizer.skip_validation = args.skip_validation;
+    optimizer.validate_after_all = args.validate_after_all;
+    optimizer.print_all = args.print_all;
+    optimizer.time_report = args.time_report;
+    *optimizer.options_mut() = OptimizeOptions {
         target_env: args.target_env.unwrap_or_default(),
         float: match args.float {
             Float::Module => FloatMode::Module,
@@ -104,8 +116,8 @@ fn parse(args: Vec<OsString>) -> Result<(Args, Optimizer)> {
         preserve_bindings: args.preserve_bindings,
         preserve_interface: args.preserve_interface,
         preserve_spec_constants: args.preserve_spec_constants,
-        max_id_bound: args.validator.options(None).limits.id_bound,
-        ..Options::default()
+        max_id_bound: optimizer.validation.limits.id_bound,
+        ..OptimizeOptions::default()
     };
     Ok((args, optimizer))
 }
@@ -123,96 +135,71 @@ fn suggest_pass(mut error: anyhow::Error) -> anyhow::Error {
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let (args, optimizer) = parse(args)?;
-    let input = Input::read(&args.input, args.target_env)?;
-    let mut rules = args.validator.options(args.target_env);
-    rules.before_hlsl_legalization |= optimizer.legalizes_hlsl();
-    let job = Job {
-        args: &args,
-        optimizer: &optimizer,
-        rules,
-        name: &input.name,
-        clock: args.time_report.then(Instant::now),
-    };
-    files::write(&args.output, to_bytes(&job.run(&input)?))?;
-    Ok(ExitCode::SUCCESS)
-}
-
-/// The work on one module.
-struct Job<'a> {
-    args: &'a Args,
-    optimizer: &'a Optimizer,
-    rules: spirel_val::Options,
-    name: &'a str,
-    /// When the current step began, if times are reported.
-    clock: Option<Instant>,
-}
-
-impl Job<'_> {
-    fn run(mut self, input: &Input) -> Result<Vec<u32>> {
-        let module = input.parse()?;
-        self.report_time("read");
-        if !self.args.skip_validation {
-            self.validate(&module, self.name)?;
-            self.report_time("validate");
-            return self.optimize(&module);
-        }
-        // Passes take validity for granted, so where one breaks down, the validator has the reason.
-        let report_panic = panic::take_hook();
+    if args.skip_validation {
+        // Invalid input can then break a pass, which the library turns into the validator's report.
         panic::set_hook(Box::new(|_| {}));
-        let result = panic::catch_unwind(AssertUnwindSafe(|| self.optimize(&module)));
-        panic::set_hook(report_panic);
-        result.unwrap_or_else(|_| self.validate(&module, self.name).and_then(|()| self.optimize(&module)))
     }
-
-    fn validate(&self, module: &Module, name: &str) -> Result<()> {
-        spirel_val::validate(module, &self.rules).map_err(|report| anyhow!(Rendered(report.in_file(name).render(true))))
-    }
-
-    fn optimize(&mut self, module: &Module) -> Result<Vec<u32>> {
-        let (name, optimizer) = (self.name, self.optimizer);
-        let mut ctx = Context::load(module).with_context(|| name.to_string())?;
-        self.report_time("build");
-        let mut upcoming = optimizer.pass_names();
-        self.print(module, upcoming.next());
-        let result = optimizer.run_observed(&mut ctx, |pass, ctx| {
-            self.report_time(pass);
-            if pass == LiveInputs::FLAG {
-                let live = LiveInputs::of(ctx).map_err(anyhow::Error::msg)?;
-                // Standard output may be carrying the module.
-                if self.args.output.as_os_str() == "-" {
-                    writeln!(std::io::stderr(), "{live}")?;
-                } else {
-                    writeln!(std::io::stdout(), "{live}")?;
-                }
+    match (&args.inputs[..], &args.output, &args.out_dir) {
+        (inputs, _, Some(out_dir)) => whole_folders(inputs, out_dir, &args, &optimizer),
+        ([input], Some(output), _) => {
+            let job = || optimize(input, output, &args, &optimizer, &mut std::io::stderr());
+            match if args.skip_validation { batch::without_panic(input, job) } else { job() } {
+                Err(_) if input.is_dir() => bail!("{} is a folder, so give --out-dir instead of -o", input.display()),
+                outcome => outcome.map(|_| ExitCode::SUCCESS),
             }
-            if self.args.print_all || self.args.validate_after_all {
-                let module = Module::parse(ctx.emit()?)?;
-                self.print(&module, upcoming.next());
-                if self.args.validate_after_all {
-                    self.validate(&module, &format!("{name} after {pass}"))?;
-                }
-                self.clock = self.clock.map(|_| Instant::now());
-            }
-            anyhow::Ok(())
-        });
-        let words = result.and_then(|()| Ok(optimizer.emit(&mut ctx)?)).with_context(|| name.to_string())?;
-        self.report_time("write");
-        self.args.verify.check(name, optimizer, module, &words, &self.rules)?;
-        Ok(words)
+        }
+        _ => bail!("-o takes the result of one input; give --out-dir for several"),
     }
+}
 
-    fn print(&self, module: &Module, next_pass: Option<&str>) {
-        if self.args.print_all {
-            let heading = next_pass.map_or("; after the last pass\n".into(), |pass| format!("; before {pass}\n"));
-            _ = std::io::stderr()
-                .write_all(&[heading.into_bytes(), disassemble(module, &DisassembleOptions::default())].concat());
+fn whole_folders(inputs: &[PathBuf], out_dir: &Path, args: &Args, optimizer: &Optimizer) -> Result<ExitCode> {
+    let start = Instant::now();
+    let sources = out_dir::plan(inputs, out_dir)?;
+    let outcomes = args.jobs.each(&sources, |source| {
+        let (output, mut log) = (out_dir.join(&source.relative), Vec::new());
+        let size = batch::without_panic(&source.path, || optimize(&source.path, &output, args, optimizer, &mut log));
+        (size, log)
+    });
+    let (mut stderr, mut done, mut before, mut after) = (anstream::stderr(), 0, 0, 0);
+    for (source, (size, log)) in sources.iter().zip(outcomes) {
+        if !log.is_empty() && (args.print_all || args.time_report) {
+            _ = writeln!(stderr, "; {}", source.path.display());
+        }
+        _ = std::io::stderr().write_all(&log);
+        match size {
+            Ok(size) => (done, before, after) = (done + 1, before + source.size, after + size),
+            Err(error) => _ = writeln!(stderr, "{}\n", files::message(&error)),
         }
     }
+    let sizes = format!("{} to {}", DecimalBytes(before), DecimalBytes(after));
+    Ok(batch::summarize("optimized", done, sources.len(), &sizes, start))
+}
 
-    fn report_time(&mut self, step: &str) {
-        if let Some(start) = &mut self.clock {
-            _ = writeln!(std::io::stderr(), "{:10.3} ms  {step}", start.elapsed().as_secs_f64() * 1e3);
-            *start = Instant::now();
+/// Optimizes one file into another, and returns the size of that.
+fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log: &mut dyn Write) -> Result<u64> {
+    let input = Input::read(input, args.target_env)?;
+    let (name, module) = (&input.name, input.parse()?);
+    let result = optimizer.run_observed(&module, &mut |event| {
+        _ = match event {
+            Event::Listing(text) => log.write_all(text),
+            Event::Time(line) => log.write_all(line.as_bytes()),
+            Event::LiveInputs(live) if args.out_dir.is_some() => writeln!(log, "{name}: {live}"),
+            // Standard output is carrying the module.
+            Event::LiveInputs(live) if files::is_standard_stream(output) => writeln!(log, "{live}"),
+            Event::LiveInputs(live) => writeln!(std::io::stdout(), "{live}"),
         }
+    });
+    let words = result.map_err(|error| match error {
+        Error::Invalid(report) => anyhow!(Rendered(report.in_file(name).render(true))),
+        Error::InvalidAfter { pass, report } => {
+            anyhow!(Rendered(report.in_file(format!("{name} after {pass}")).render(true)))
+        }
+        other => anyhow!(other).context(name.clone()),
+    })?;
+    args.verify.check(name, optimizer, &module, &words, log)?;
+    if let Some(folder) = output.parent().filter(|folder| args.out_dir.is_some() && !folder.is_dir()) {
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     }
+    files::write(output, to_bytes(&words))?;
+    Ok(4 * words.len() as u64)
 }

@@ -3,7 +3,8 @@
 
 use crate::files;
 use anyhow::{Context, Result, bail};
-use spirel_opt::{Argument, Flag, Optimizer, flags};
+use spirel::Optimizer;
+use spirel_opt::{Argument, Flag, flags};
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::Path;
@@ -29,7 +30,7 @@ pub fn extract(args: Vec<OsString>, optimizer: &mut Optimizer) -> Result<Vec<OsS
             Some(_) => drop(optimizer.add_flag(text)?),
             None => {
                 let verbatim = match text {
-                    "-o" => 1,
+                    "-o" | "--out-dir" => 1,
                     "--" => usize::MAX,
                     _ => 0,
                 };

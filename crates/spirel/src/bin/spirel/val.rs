@@ -1,16 +1,19 @@
 //! `spirel val`.
 
+use crate::batch::{self, Jobs};
 use crate::files::{self, Input, Rendered};
 use crate::plain::Plain;
 use crate::val_flags::ValidatorFlags;
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use indicatif::DecimalBytes;
 use spirel_grammar::TargetEnv;
 use spirel_val::{Options, Report, validate};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 const EXAMPLES: &str = "Examples:
   spirel val --target-env vulkan1.3 shader.spv
@@ -30,6 +33,8 @@ struct Args {
     /// How to report
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    #[command(flatten)]
+    jobs: Jobs,
     #[command(flatten)]
     flags: ValidatorFlags,
 }
@@ -61,22 +66,6 @@ pub fn command() -> Command {
     Args::command()
 }
 
-/// The path itself, or every `.spv` file under it in order of name.
-fn modules_at(path: &Path) -> Result<Vec<PathBuf>> {
-    if files::is_standard_stream(path) || !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut found = Vec::new();
-    for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
-        let file = entry.with_context(|| format!("cannot read {}", path.display()))?.into_path();
-        if file.extension().is_some_and(|extension| extension == "spv") && file.is_file() {
-            found.push(file);
-        }
-    }
-    ensure!(!found.is_empty(), "there is no .spv file under {}", path.display());
-    Ok(found)
-}
-
 fn report_on(path: &Path, env: Option<TargetEnv>, options: &Options) -> Result<Report> {
     Ok(match Input::read(path, env)?.parse() {
         Ok(module) => validate(&module, options).err().unwrap_or_default(),
@@ -90,22 +79,34 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         _ => Args::from_arg_matches(&crate::matches(command(), args)?)?,
     };
     let options = args.flags.options(args.target_env);
-    let paths = args.inputs.iter().map(|path| modules_at(path)).collect::<Result<Vec<_>>>()?.concat();
-    let mut status = ExitCode::SUCCESS;
-    for path in paths {
-        let report = match (report_on(&path, args.target_env, &options), args.format) {
-            (Ok(report), _) => report,
-            (Err(error), Format::Text) if error.is::<Rendered>() => {
-                anstream::eprintln!("{error}\n");
-                status = ExitCode::FAILURE;
-                continue;
-            }
-            (Err(error), _) => Report::error("input", anstream::adapter::strip_str(&format!("{error:#}")).to_string()),
-        };
-        if report.has_errors() {
-            status = ExitCode::FAILURE;
-        }
-        args.format.print(&report.in_file(files::display_name(&path)))?;
+    let check = |path: &Path| report_on(path, args.target_env, &options);
+    if let [input] = &args.inputs[..]
+        && (files::is_standard_stream(input) || !input.is_dir())
+    {
+        return Ok(if tell(input, check(input), args.format)? { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
-    Ok(status)
+    let start = Instant::now();
+    let sources = batch::find(&args.inputs, None)?;
+    let outcomes = args.jobs.each(&sources, |source| batch::without_panic(&source.path, || check(&source.path)));
+    let mut valid = 0;
+    for (source, outcome) in sources.iter().zip(outcomes) {
+        valid += usize::from(tell(&source.path, outcome, args.format)?);
+    }
+    let size = DecimalBytes(sources.iter().map(|source| source.size).sum());
+    Ok(batch::summarize("valid", valid, sources.len(), &size.to_string(), start))
+}
+
+/// Reports on one input, and returns whether it is valid.
+fn tell(path: &Path, outcome: Result<Report>, format: Format) -> Result<bool> {
+    let report = match (outcome, format) {
+        (Ok(report), _) => report,
+        (Err(error), Format::Text) if error.is::<Rendered>() => {
+            anstream::eprintln!("{error}\n");
+            return Ok(false);
+        }
+        (Err(error), _) => Report::error("input", anstream::adapter::strip_str(&format!("{error:#}")).to_string()),
+    };
+    let is_valid = !report.has_errors();
+    format.print(&report.in_file(files::display_name(path)))?;
+    Ok(is_valid)
 }

@@ -3,10 +3,11 @@
 use crate::files::Rendered;
 use anyhow::{Result, bail};
 use clap::Args;
-use spirel::verify::{Verification, verify};
+use spirel::Optimizer;
+use spirel::verify::Verification;
 use spirel_binary::Module;
-use spirel_opt::Optimizer;
 use spirel_run::{CompareOptions, Verdict};
+use std::io::Write;
 
 #[derive(Args, Default)]
 pub struct VerifyArgs {
@@ -26,13 +27,13 @@ impl VerifyArgs {
         optimizer: &Optimizer,
         input: &Module,
         output: &[u32],
-        rules: &spirel_val::Options,
+        log: &mut dyn Write,
     ) -> Result<()> {
         if !self.verify {
             return Ok(());
         }
         let options = CompareOptions { step_budget: self.verify_budget, ..CompareOptions::default() };
-        match verify(optimizer, input, output, rules, &options)? {
+        match optimizer.verify(input, output, &options)? {
             Verification::Passed { verdict, uncompared } => {
                 let level = if matches!(verdict, Verdict::Same(_)) { "note" } else { "warning" };
                 let mut message = format!("{level}: {name}: --verify: {verdict}");
@@ -40,7 +41,7 @@ impl VerifyArgs {
                     message +=
                         &format!("; only validated, as they are meant to change results: {}", uncompared.join(", "));
                 }
-                eprintln!("{message}");
+                _ = writeln!(log, "{message}");
                 Ok(())
             }
             Verification::Invalid(pass, report) => {

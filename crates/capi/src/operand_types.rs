@@ -81,20 +81,17 @@ pub fn ext_inst_type(set: ExtSet) -> c_uint {
     }
 }
 
-/// The `spv_fp_encoding_t` of a float type.
-pub fn fp_encoding(width: u32, encoding: Option<FPEncoding>) -> c_uint {
-    match (encoding, width) {
-        (None, 16) => 1,
-        (None, 32) => 2,
-        (None, 64) => 3,
-        (Some(FPEncoding::BFloat16KHR), _) => 4,
-        (Some(FPEncoding::Float8E4M3EXT), _) => 5,
-        (Some(FPEncoding::Float8E5M2EXT), _) => 6,
-        (Some(FPEncoding::Float6E2M3EXT), _) => 7,
-        (Some(FPEncoding::Float6E3M2EXT), _) => 8,
-        (Some(FPEncoding::Float4E2M1EXT), _) => 9,
-        (Some(FPEncoding::Float8UnsignedE8M0EXT), _) => 10,
-        (Some(FPEncoding::MXInt8EXT), _) => 11,
+/// The `spv_fp_encoding_t` of a float type. As in SPIRV-Tools, it is 0 unless the type names an encoding.
+pub fn fp_encoding(encoding: Option<FPEncoding>) -> c_uint {
+    match encoding {
+        Some(FPEncoding::BFloat16KHR) => 4,
+        Some(FPEncoding::Float8E4M3EXT) => 5,
+        Some(FPEncoding::Float8E5M2EXT) => 6,
+        Some(FPEncoding::Float6E2M3EXT) => 7,
+        Some(FPEncoding::Float6E3M2EXT) => 8,
+        Some(FPEncoding::Float4E2M1EXT) => 9,
+        Some(FPEncoding::Float8UnsignedE8M0EXT) => 10,
+        Some(FPEncoding::MXInt8EXT) => 11,
         _ => 0,
     }
 }

@@ -56,7 +56,7 @@ fn describe(inst: Inst, operands: &mut Vec<Operand>) -> Instruction {
         let (number_kind, number_width, fp_encoding) = match number_type(inst, operand.kind) {
             None => (0, 0, 0),
             Some(NumberType::Int { width, signed }) => (1 + c_uint::from(signed), width, 0),
-            Some(NumberType::Float { width, encoding }) => (3, width, fp_encoding(width, encoding)),
+            Some(NumberType::Float { width, encoding }) => (3, width, fp_encoding(encoding)),
         };
         let (word_count, kind) = (operand.words.len() as u16, operand_type(operand.kind));
         operands.push(Operand { offset, word_count, kind, number_kind, number_width, fp_encoding });

@@ -87,7 +87,7 @@ static spv_result_t on_instruction(void* user_data, const spv_parsed_instruction
     const spv_parsed_operand_t* value = &inst->operands[2];
     CHECK(inst->num_operands == 3 && inst->type_id == inst->words[1] && inst->result_id == inst->words[2]);
     CHECK(value->type == SPV_OPERAND_TYPE_TYPED_LITERAL_NUMBER && inst->words[value->offset] == 0x40000000);
-    CHECK(value->number_kind == SPV_NUMBER_FLOATING && value->fp_encoding == SPV_FP_ENCODING_IEEE754_BINARY32);
+    CHECK(value->number_kind == SPV_NUMBER_FLOATING && value->number_bit_width == 32);
     walk->saw_constant = true;
   }
   return walk->words == walk->stop_at ? SPV_REQUESTED_TERMINATION : SPV_SUCCESS;

@@ -3,9 +3,9 @@
 use spirel::binary::Module;
 use spirel::grammar::{TargetEnv, Version};
 use spirel::ir::Context;
-use spirel::opt::{LiveInputs, Optimizer, SpecValue, Specialization};
 use spirel::run::{Device, Interpreter, Job, Outcome, reflect};
 use spirel::text::{AssembleOptions, assemble};
+use spirel_opt::{LiveInputs, Optimizer, SpecValue, Specialization};
 
 fn read(name: &str) -> Module<'static> {
     let text = std::fs::read(format!("{}/tests/cases/flags/{name}.spvasm", env!("CARGO_MANIFEST_DIR"))).unwrap();

@@ -252,7 +252,7 @@ typedef struct spv_parsed_operand_t {
   /* The rest is 0 unless the operand is a literal number. */
   spv_number_kind_t number_kind;
   uint32_t number_bit_width;
-  spv_fp_encoding_t fp_encoding;
+  spv_fp_encoding_t fp_encoding; /* UNKNOWN unless the type names one. */
 } spv_parsed_operand_t;
 
 /* It lasts only until the callback returns. What an instruction lacks is 0. */

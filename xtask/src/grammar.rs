@@ -83,18 +83,18 @@ impl Tables {
         format!("Span({start},{})", text.len())
     }
 
-    /// Adds the entries in order of value, and their names and aliases in order of name.
+    /// Adds the entries in order of value, and their names and aliases by length and then by name.
     fn family(&mut self, entries: &[Entry], kind_name: &dyn Fn(&str) -> String) -> String {
         let (first_entry, first_name) = (self.entries.len(), self.by_name.len());
         let mut sorted: Vec<&Entry> = entries.iter().collect();
         sorted.sort_by_key(|entry| entry.value());
         let mut names = BTreeMap::new();
         for entry in sorted {
-            names.extend(entry.names().map(|name| (name, self.entries.len())));
+            names.extend(entry.names().map(|name| ((name.len(), name), self.entries.len())));
             let row = self.entry(entry, kind_name);
             self.entries.push(row);
         }
-        for (name, index) in &names {
+        for ((_, name), index) in &names {
             let row = format!("({},{index})", self.text(name));
             self.by_name.push(row);
         }

@@ -135,11 +135,14 @@ impl Family {
     /// The entry with this name or alias.
     pub fn find(self, name: &[u8]) -> Option<&'static Entry> {
         let names = self.names.of(&BY_NAME);
-        let row = names.binary_search_by(|(span, _)| span.of(TEXT.as_bytes()).cmp(name)).ok()?;
+        // Lengths settle most steps without a visit to the text, which is seldom in the cache.
+        let order =
+            |span: Span| usize::from(span.1).cmp(&name.len()).then_with(|| span.of(TEXT.as_bytes()).iter().cmp(name));
+        let row = names.binary_search_by(|&(span, _)| order(span)).ok()?;
         Some(&ENTRIES[names[row].1 as usize])
     }
 
-    /// Every name and alias, in alphabetical order.
+    /// Every name and alias, shortest first.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         self.names.of(&BY_NAME).iter().map(|(span, _)| span.text())
     }

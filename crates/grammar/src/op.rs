@@ -134,7 +134,9 @@ mod tests {
             let is = |prefix| op.has_result() && entry.name().starts_with(prefix);
             assert_eq!(op.entry().unwrap().name(), entry.name());
             assert_eq!(op.is_type(), is("OpType"), "{op}");
-            assert_eq!(op.is_constant(), is("OpConstant") || is("OpSpecConstant"), "{op}");
+            // The specification counts this one among the pipe instructions.
+            let is_constant = is("OpConstant") && op != Op::ConstantPipeStorage;
+            assert_eq!(op.is_constant(), is_constant || is("OpSpecConstant"), "{op}");
             assert_eq!(op.is_spec_constant(), is("OpSpecConstant"), "{op}");
         }
     }

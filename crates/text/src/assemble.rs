@@ -25,7 +25,7 @@ pub struct AssembleOptions {
 
 /// The version that a `; Version: 1.3` comment before the first instruction names.
 pub fn declared_version(text: &[u8]) -> Option<Version> {
-    let lines = without_bom(text).split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let lines = without_bom(text).split(|&byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
     let mut comments = lines.take_while(|line| matches!(line, [] | [b';', ..]));
     comments.find_map(|line| match *line.strip_prefix(b"; Version: 1.")? {
         [_, b'0'..=b'9', ..] => None,
@@ -39,6 +39,8 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
     let refusal = match text {
         [] => Some("the input is empty"),
         [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => Some("this is a SPIR-V binary, not assembly"),
+        [b'D', b'X', b'B', b'C', ..] => Some("this is a DirectX container (DXIL or DXBC), not SPIR-V assembly"),
+        _ if without_bom(text).starts_with(b"#version") => Some("this is GLSL, not SPIR-V assembly; compile it first"),
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Some("this text is UTF-16; save it as UTF-8"),
         _ if text.len() > u32::MAX as usize => Some("the text is larger than the limit of 4 GiB"),
         _ => None,
@@ -66,6 +68,11 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
     assembler.out.resize(HEADER_WORDS, 0);
     while !assembler.lexer.at_end() {
         assembler.instruction().map_err(|error| *error)?;
+    }
+    // A C string's terminator may end the text, but nothing must be lost behind one.
+    if assembler.lexer.rest().iter().any(|&byte| byte != 0 && !byte.is_ascii_whitespace()) {
+        let at = text.len() - assembler.lexer.rest().len();
+        return Err(AssembleError::new(text, at..at + 1, "the text goes on after a NUL byte".into()));
     }
     let header = Header { version, generator: 0, bound: assembler.ids.bound(), schema: 0 };
     assembler.out[..HEADER_WORDS].copy_from_slice(&header.words());

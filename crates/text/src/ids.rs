@@ -50,7 +50,13 @@ impl<'t> Ids<'t> {
             numbers
         });
         let by_number = IdMap::growing(text.len() / 8);
-        Ids { by_number, by_name: HashTable::new(), reserved, next: 1, largest: 0 }
+        Ids {
+            by_number,
+            by_name: HashTable::with_capacity((text.len() / 512).min(1 << 12)),
+            reserved,
+            next: 1,
+            largest: 0,
+        }
     }
 
     pub fn bound(&self) -> u32 {

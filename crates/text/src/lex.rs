@@ -71,7 +71,7 @@ impl<'t> Lexer<'t> {
         matches!(self.rest(), [] | [0, ..])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> Word<'t> {
         let (start, (end, after)) = (self.at, self.scan());
         if end > start {
@@ -99,7 +99,7 @@ impl<'t> Lexer<'t> {
     pub fn take_equals_sign(&mut self) -> bool {
         let found = self.is_equals_sign(self.at);
         if found {
-            (self.taken, self.at) = (self.at + 1, self.skip_space(self.at + 1));
+            (self.taken, self.at) = (self.at + 1, self.next_word(self.at + 1));
         }
         found
     }
@@ -116,12 +116,19 @@ impl<'t> Lexer<'t> {
             let end = find(self.text, self.at + 1, may_end_word);
             match self.text.get(end..end + 2) {
                 Some(&[b' ', next]) if starts_plain_word(next) => return (end, end + 1),
-                Some(&[b'\n', _]) => return (end, self.skip_space(end + 1)),
+                Some(&[b'\n', _]) => return (end, self.next_word(end + 1)),
                 _ => {}
             }
         }
         let end = self.word_end(self.at);
         (end, self.skip_space(end))
+    }
+
+    /// [`Lexer::skip_space`], without a call where there are only spaces.
+    #[inline(always)]
+    fn next_word(&self, at: usize) -> usize {
+        let at = find(self.text, at, |bytes| other_than(bytes, b' '));
+        if self.text.get(at).is_some_and(|&byte| starts_plain_word(byte)) { at } else { self.skip_space(at) }
     }
 
     #[inline(never)]
@@ -130,7 +137,9 @@ impl<'t> Lexer<'t> {
             at = find(self.text, at, |bytes| other_than(bytes, b' '));
             match self.text.get(at) {
                 Some(b'\t' | b'\r' | b'\n') => at += 1,
-                Some(b';') => at = find(self.text, at, |bytes| equal(bytes, b'\n') | equal(bytes, 0)),
+                Some(b';') => {
+                    at = find(self.text, at, |bytes| equal(bytes, b'\n') | equal(bytes, b'\r') | equal(bytes, 0))
+                }
                 _ => return at,
             }
         }
@@ -183,9 +192,11 @@ impl PartialEq for Key<'_> {
         let (a, b) = (self.0, other.0);
         a.len() == b.len()
             && match a.len() {
+                2..4 => same_ends::<2>(a, b),
                 4..8 => same_ends::<4>(a, b),
                 8..16 => same_ends::<8>(a, b),
                 16..=32 => same_ends::<16>(a, b),
+                33..=64 => same_ends::<32>(a, b),
                 _ => a == b,
             }
     }

@@ -81,6 +81,8 @@ fn literals_have_their_bits_or_are_refused() {
 fn the_way_a_file_is_saved_does_not_matter() {
     let saved = format!("\u{feff}{}", SHADER.replace('\n', "\r\n").replace(" = ", "\t=\t"));
     assert_eq!(words(saved), words(SHADER));
+    assert_eq!(words(SHADER.replace('\n', "\r") + "\0"), words(SHADER));
+    assert!(assemble(b"OpNop ; cut \0 here\nOpNop", &AssembleOptions::default()).is_err());
     assert_eq!(words(SHADER)[1], 0x0001_0300);
 }
 

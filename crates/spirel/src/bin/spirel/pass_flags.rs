@@ -46,7 +46,8 @@ pub fn extract(args: Vec<OsString>, optimizer: &mut Optimizer) -> Result<Vec<OsS
 fn read_config(path: &Path) -> Result<Vec<OsString>> {
     let bytes = files::read(path)?;
     let mut words = Vec::new();
-    for (line, number) in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().zip(1..) {
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    for (line, number) in text.trim_start_matches('\u{feff}').split(['\n', '\r']).zip(1..) {
         let place = || format!("{}:{number}", path.display());
         for word in shlex::split(line).with_context(|| format!("{}: a quotation is not closed", place()))? {
             if word.starts_with(CONFIG) {

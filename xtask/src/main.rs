@@ -1,5 +1,6 @@
 //! Maintenance tasks, run as `cargo xtask`.
 
+mod bench;
 mod grammar;
 mod khronos;
 
@@ -10,10 +11,13 @@ use std::path::PathBuf;
 enum Task {
     /// Regenerates the tables of spirel-grammar from a folder of Khronos grammars and spir-v.xml.
     Grammar { folder: PathBuf },
+    /// Times spirel beside the SPIRV-Tools on the path, and lists the jobs by their ratio, worst first.
+    Bench(bench::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Grammar { folder } => grammar::generate(&folder),
+        Task::Bench(options) => bench::run(&options),
     }
 }

@@ -168,6 +168,13 @@ impl<'m> Declarations<'m> {
         sizes.try_into().ok().or_else(|| self.modes(function, ExecutionMode::LocalSize).next()?.try_into().ok())
     }
 
+    /// Those of `ids` that are global variables, each once and in the module's order.
+    pub fn variables_among(&self, ids: impl Iterator<Item = u32>) -> impl Iterator<Item = &Variable> {
+        let place = |id| self.module.def_index(id);
+        let rows = ids.filter_map(|id| self.variables.binary_search_by_key(&place(id), |it| place(it.id)).ok());
+        rows.collect::<std::collections::BTreeSet<_>>().into_iter().map(|row| &self.variables[row])
+    }
+
     /// The functions, variables and constants that `roots` refer to, directly or not.
     pub fn reachable(&self, roots: impl IntoIterator<Item = u32>) -> FxHashSet<u32> {
         let (mut seen, mut work) = (FxHashSet::default(), Vec::from_iter(roots));

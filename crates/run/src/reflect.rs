@@ -205,7 +205,7 @@ impl Declarations<'_> {
         let entry_points: Vec<EntryPoint> =
             self.entry_points.iter().map(|&inst| reflector.entry_point(inst)).collect::<Result<_>>()?;
         let used: FxHashSet<u32> = entry_points.iter().flat_map(|it| &it.bindings).map(|binding| binding.id).collect();
-        let unused_bindings = reflector.bindings(|id| !used.contains(&id))?;
+        let unused_bindings = reflector.bindings(self.variables.iter().filter(|it| !used.contains(&it.id)))?;
         let mut pointees = Vec::new();
         while let Some(&pointer) = reflector.pointers.get(pointees.len()) {
             let stride = self.decoration(self.types[pointer].id, WHOLE, Decoration::ArrayStride);
@@ -255,13 +255,12 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let d = self.declarations;
         let (model, function) = (ExecutionModel(inst.args()[0]), inst.args()[1]);
         let used = d.reachable([function]);
-        let listed: FxHashSet<u32> = inst.id_args().collect();
-        let mut bindings = self.bindings(|id| used.contains(&id))?;
+        let mut bindings = self.bindings(d.variables_among(used.iter().copied()))?;
         for (index, parameter) in (0..).zip(d.body(function).filter(|inst| inst.op() == Op::FunctionParameter)) {
             bindings.push(self.argument(index, parameter)?);
         }
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        for variable in d.variables.iter().filter(|it| used.contains(&it.id) || listed.contains(&it.id)) {
+        for variable in d.variables_among(used.iter().copied().chain(inst.id_args())) {
             if variable.storage == StorageClass::Input {
                 let arrayed = matches!(model, M::TessellationControl | M::TessellationEvaluation | M::Geometry);
                 d.varyings(variable, arrayed, &mut inputs)?;
@@ -278,8 +277,7 @@ impl<'d, 'm> Reflector<'d, 'm> {
         Ok(EntryPoint { name, model, workgroup_size, bindings, inputs, outputs, function, keeps_special_floats })
     }
 
-    fn bindings(&mut self, wanted: impl Fn(u32) -> bool) -> Result<Vec<Binding>> {
-        let variables = self.declarations.variables.iter().filter(|variable| wanted(variable.id));
+    fn bindings(&mut self, variables: impl Iterator<Item = &'d Variable>) -> Result<Vec<Binding>> {
         let mut bindings: Vec<Binding> =
             variables.filter_map(|it| self.binding(it).transpose()).collect::<Result<_>>()?;
         bindings.sort_by(|a, b| a.place.cmp(&b.place));

@@ -99,11 +99,14 @@ impl Declarations<'_> {
                 }
                 stack.push(inner);
             }
+            if count > 0 {
+                continue;
+            }
             let mut scalar = part.ty;
             while let Some(sequence) = self.types.sequence(scalar) {
                 scalar = sequence.element;
             }
-            let Some(number) = self.types.number(scalar).filter(|_| count == 0) else { continue };
+            let Some(number) = self.types.number(scalar) else { continue };
             let place = match part.built_in {
                 Some(built_in) => Place::BuiltIn(built_in.to_string()),
                 None if storage == StorageClass::Input => Place::Input(next_location),

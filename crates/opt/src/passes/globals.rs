@@ -12,8 +12,8 @@ pub(crate) fn remove_dead_functions(s: &mut Session) {
     ctx.retain_section(Section::Code, |ctx, id| {
         match ctx.op(id) {
             Op::Function => goes = !graph.contains(id),
-            // What follows a function and mentions it goes with it.
-            Op::ExtInst => return !ctx.args(id).any(|arg| ctx.is_removed(arg)),
+            // What follows a function and mentions it goes with it. No pass keeps a local id for its sake.
+            Op::ExtInst => return !ctx.args(id).any(|arg| ctx.is_removed(arg) || ctx.parent(arg).is_some()),
             _ => goes = false,
         }
         !goes
@@ -147,10 +147,11 @@ pub(crate) fn remove_dead_globals(s: &mut Session, removable: &dyn Fn(&Context, 
             .chain(condition)
             .for_each(|id| marker.mark(id));
     }
-    let others = [Section::Capabilities, Section::Extensions, Section::Modes, Section::Code];
-    for &id in others.into_iter().flat_map(|section| ctx.section(section)).filter(|&&id| !ctx.is_removed(id)) {
+    let apart = [Section::EntryPoints, Section::Names, Section::Groups, Section::Globals];
+    let others = Section::ALL.into_iter().filter(|section| !apart.contains(section));
+    for &id in others.flat_map(|section| ctx.section(section)).filter(|&&id| !ctx.is_removed(id)) {
         marker.mark_uses(id, &mut last_loc);
-        for inst in ctx.params(id).iter().copied().chain(ctx.function_insts(id)) {
+        for inst in ctx.params(id).iter().chain(ctx.blocks(id)).copied().chain(ctx.function_insts(id)) {
             marker.mark_uses(inst, &mut last_loc);
         }
     }

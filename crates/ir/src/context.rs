@@ -1,13 +1,14 @@
 //! The arena of instructions and their operands.
 
 use crate::debug::{Loc, Location};
-use crate::decorations::Note;
+use crate::decorations::{Note, Question};
 use crate::function::{Block, Function};
 use crate::intern::Interner;
 use crate::sections::Section;
 use rustc_hash::FxHashMap;
 use spirel_binary::Header;
-use spirel_grammar::{ExtSet, Op, Version};
+use spirel_grammar::{Decoration, ExtSet, Op, Version};
+use std::cell::RefCell;
 use std::fmt;
 use std::ops::Range;
 
@@ -118,6 +119,8 @@ pub struct Context {
     pub(crate) notes: Vec<Note>,
     /// The summaries of all notes together.
     pub(crate) summary: u16,
+    /// Holds until a type's decorations change, or until [`Context::settle`].
+    pub(crate) answers: RefCell<FxHashMap<(Id, Decoration, Question), bool>>,
     pub(crate) locations: Vec<Location>,
     pub(crate) sets: Vec<(Id, ExtSet)>,
     pub(crate) interner: Interner,
@@ -138,6 +141,7 @@ impl Context {
             functions: FxHashMap::default(),
             notes: vec![Note::default()],
             summary: 0,
+            answers: RefCell::default(),
             locations: vec![Location::default()],
             sets: Vec::new(),
             interner: Interner::default(),

@@ -15,6 +15,13 @@ pub(crate) struct Note {
     pub member: u32,
 }
 
+/// What passes ask about a type's members at every access, and what costs the type's size to find out.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Question {
+    All,
+    Any,
+}
+
 /// One decoration of an instruction or of a struct's member, perhaps by way of a group.
 #[derive(Clone, Copy, Debug)]
 pub struct Decorated<'c> {
@@ -68,6 +75,7 @@ impl Context {
             _ => summary_bit(self.read_annotation(inst, None).kind),
         };
         self.summary |= summary;
+        self.forget_answers(target);
         self.notes.push(Note { inst, next: self.inst(target).notes, member });
         let notes = self.notes.len() as u32 - 1;
         let target = self.inst_mut(target);
@@ -129,6 +137,27 @@ impl Context {
         self.inst(id).summary & bit != 0 && (bit != 1 << 15 || self.decorations(id).any(|found| found.kind == kind))
     }
 
+    /// Whether every member of a struct has a decoration.
+    pub fn all_members_have(&self, ty: Id, kind: Decoration) -> bool {
+        let count = || self.decorations(ty).filter(|found| found.kind == kind).count();
+        self.has_decoration(ty, kind) && self.recall((ty, kind, Question::All), || count() >= self.arg_count(ty))
+    }
+
+    /// Whether a type, or any member at any depth within it, has a decoration.
+    pub fn any_part_has(&self, ty: Id, kind: Decoration) -> bool {
+        self.recall((ty, kind, Question::Any), || self.type_contains(ty, |part| self.has_decoration(part, kind)))
+    }
+
+    fn recall(&self, question: (Id, Decoration, Question), find: impl FnOnce() -> bool) -> bool {
+        *self.answers.borrow_mut().entry(question).or_insert_with(find)
+    }
+
+    fn forget_answers(&mut self, changed: Id) {
+        if !self.answers.get_mut().is_empty() && self.op(changed).is_type() {
+            self.answers.take();
+        }
+    }
+
     /// False if nothing in the module has this decoration. It may be true although nothing does.
     #[inline]
     pub fn may_have_decoration(&self, kind: Decoration) -> bool {
@@ -179,6 +208,7 @@ impl Context {
     /// Gives `to` exactly the decorations of `from`, which may be [`Id::NONE`].
     #[inline]
     pub fn share_decorations(&mut self, from: Id, to: Id) {
+        self.forget_answers(to);
         let from = *self.inst(from);
         let to = self.inst_mut(to);
         (to.notes, to.summary) = (from.notes, from.summary);

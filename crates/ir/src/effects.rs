@@ -146,7 +146,19 @@ impl Context {
         }
     }
 
-    /// The variable, parameter or other value that a pointer is derived from.
+    /// [`Context::pointer_root`] at a bounded cost. On a very long chain it gives a pointer on the way.
+    #[inline]
+    pub fn near_root(&self, mut pointer: Id) -> Id {
+        const MOST_STEPS: usize = 32;
+        for _ in 0..MOST_STEPS {
+            let Some(base) = self.chain_base(pointer) else { break };
+            pointer = base;
+        }
+        pointer
+    }
+
+    /// The variable, parameter or other value that a pointer is derived from. This walks the whole
+    /// chain, so to ask about every pointer, use [`Roots`](crate::Roots).
     #[inline]
     pub fn pointer_root(&self, mut pointer: Id) -> Id {
         while let Some(base) = self.chain_base(pointer) {

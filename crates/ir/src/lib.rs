@@ -22,7 +22,7 @@ mod sections;
 mod table;
 mod types;
 
-pub use analysis::{CallGraph, Cfg, Constructs, Dominators, Loop, PostDominators, Users};
+pub use analysis::{CallGraph, Cfg, Constructs, Dominators, Loop, PostDominators, Roots, Users};
 pub use builder::Builder;
 pub use clone::Imported;
 pub use context::{Context, Id, Operand};

@@ -149,6 +149,7 @@ impl Context {
         *self.section_mut(Section::Names) = names;
         self.retain_section(Section::Names, |ctx, name| !ctx.is_removed(ctx.name_target(name)));
         self.forget_interned();
+        self.answers.take();
     }
 
     /// Reorders the globals so that each follows what it uses. Call it after making an existing

@@ -1,6 +1,6 @@
 //! Reading and making types.
 
-use crate::{Context, Id, Operand};
+use crate::{Context, Id, Operand, Section, Table};
 use smallvec::{SmallVec, smallvec};
 use spirel_grammar::{Op, StorageClass};
 
@@ -110,6 +110,16 @@ impl Context {
     #[inline]
     pub fn is_plain_type(&self, ty: Id) -> bool {
         matches!(self.op(self.scalar_type(ty)), Op::TypeBool | Op::TypeInt | Op::TypeFloat)
+    }
+
+    /// [`Context::type_contains`] for all types at once. Each must be declared after its parts.
+    pub fn types_containing(&self, test: impl Fn(Id) -> bool) -> Table<bool> {
+        let mut found = Table::default();
+        for &ty in self.section(Section::Globals).iter().filter(|&&id| self.op(id).is_type()) {
+            let is_composite = self.element_type(ty, 0).is_some();
+            found.set(ty, test(ty) || (is_composite && self.args(ty).any(|part| found.get(part))));
+        }
+        found
     }
 
     /// Whether `test` holds for a type or any type that it holds by value.

@@ -1,4 +1,5 @@
-//! What memory a pointer refers to, and whether two pointers can overlap.
+//! What memory a pointer refers to, and whether two pointers can overlap. A pointer whose variable is
+//! not near counts as one of unknown origin.
 
 use crate::session::Facts;
 use spirel_grammar::{BuiltIn, Decoration, MemoryAccess, Op, StorageClass};
@@ -47,26 +48,24 @@ pub(crate) fn block_type(ctx: &Context, variable: Id) -> Id {
 
 /// Whether a variable, or every member of its block, has a decoration.
 pub(crate) fn wholly_decorated(ctx: &Context, variable: Id, kind: Decoration) -> bool {
-    let block = block_type(ctx, variable);
-    let on_all_members = || ctx.decorations(block).filter(|found| found.kind == kind).count() >= ctx.arg_count(block);
-    ctx.has_decoration(variable, kind) || (ctx.has_decoration(block, kind) && on_all_members())
+    ctx.has_decoration(variable, kind) || ctx.all_members_have(block_type(ctx, variable), kind)
 }
 
 #[inline]
 pub(crate) fn space_of(ctx: &Context, facts: &Facts, pointer: Id) -> Space {
     match ctx.storage_class(ctx.ty(pointer)) {
-        StorageClass::Function if facts.mislabelled_pointers && ctx.op(ctx.pointer_root(pointer)) != Op::Variable => {
+        StorageClass::Function if facts.mislabelled_pointers && ctx.op(ctx.near_root(pointer)) != Op::Variable => {
             Space::Unknown
         }
         StorageClass::Function | StorageClass::Private => Space::Local,
         StorageClass::Workgroup => Space::Workgroup,
         StorageClass::UniformConstant | StorageClass::PushConstant => Space::ReadOnly,
         StorageClass::Generic => Space::Unknown,
-        StorageClass::Input if changes_by_itself(ctx, facts, ctx.pointer_root(pointer)) => Space::Other,
+        StorageClass::Input if changes_by_itself(ctx, facts, ctx.near_root(pointer)) => Space::Other,
         StorageClass::Input => Space::ReadOnly,
         StorageClass::Uniform if !ctx.may_have_decoration(Decoration::BufferBlock) => Space::ReadOnly,
         StorageClass::Uniform | StorageClass::StorageBuffer => {
-            let root = ctx.pointer_root(pointer);
+            let root = ctx.near_root(pointer);
             let is_uniform_block = ctx.storage_class(ctx.ty(root)) == StorageClass::Uniform
                 && ctx.has_decoration(block_type(ctx, root), Decoration::Block);
             let is_sealed =
@@ -93,14 +92,12 @@ fn changes_by_itself(ctx: &Context, facts: &Facts, input: Id) -> bool {
 
 /// Whether memory that a pointer refers to may have a decoration, on its variable or on any member.
 fn is_marked(ctx: &Context, pointer: Id, kind: Decoration) -> bool {
-    let root = ctx.pointer_root(pointer);
+    let root = ctx.near_root(pointer);
     let may_be_any_variable = !matches!(ctx.op(root), Op::Variable | Op::UntypedVariableKHR)
-        && ctx.storage_class(ctx.ty(root)) != StorageClass::Function;
+        && (ctx.storage_class(ctx.ty(root)) != StorageClass::Function || ctx.chain_base(root).is_some());
     let ty =
         if ctx.op(root) == Op::UntypedVariableKHR { ctx.args(root).next() } else { ctx.pointee(ctx.ty(root)).some() };
-    may_be_any_variable
-        || ctx.has_decoration(root, kind)
-        || ty.is_some_and(|ty| ctx.type_contains(ty, |ty| ctx.has_decoration(ty, kind)))
+    may_be_any_variable || ctx.has_decoration(root, kind) || ty.is_some_and(|ty| ctx.any_part_has(ty, kind))
 }
 
 /// Whether a load or store must happen as written.
@@ -153,7 +150,7 @@ pub(crate) fn is_access_chain(op: Op) -> bool {
 
 /// Whether two pointers into one space may refer to the same memory.
 pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
-    let (root_a, root_b) = (ctx.pointer_root(a), ctx.pointer_root(b));
+    let (root_a, root_b) = (ctx.near_root(a), ctx.near_root(b));
     if root_a != root_b {
         let both = |test: &dyn Fn(Id) -> bool| test(root_a) && test(root_b);
         let either = |test: &dyn Fn(Id) -> bool| test(root_a) || test(root_b);

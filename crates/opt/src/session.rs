@@ -15,6 +15,8 @@ pub(crate) struct Session<'a> {
     pub copies: Table<Id>,
     /// How many more instructions inlining and unrolling may add.
     pub growth_left: usize,
+    /// How many more trips may be counted of loops that then turn out too long to unroll.
+    pub vain_trips_left: usize,
     /// What `--loop-peeling-threshold` has set.
     pub peeling_threshold: usize,
 }
@@ -30,6 +32,8 @@ pub(crate) struct Facts {
     pub ray_tracing: bool,
     /// Some call passes a pointer of another type than the parameter's, as HLSL compilers' raw output does.
     pub mislabelled_pointers: bool,
+    /// A function that was last seen to write a buffer, or [`Id::NONE`] once none was found to.
+    pub buffer_writer: Option<Id>,
     pub floats: FloatModel,
     /// Which narrow types allow more than loads, stores and conversions.
     int8: bool,
@@ -44,7 +48,16 @@ impl<'a> Session<'a> {
     pub fn new(ctx: &'a mut Context, options: &'a Options) -> Session<'a> {
         let facts = Facts::new(ctx, options);
         let (numbers, copies) = Default::default();
-        Session { ctx, options, facts, numbers, copies, growth_left: GROWTH_LIMIT, peeling_threshold: 1000 }
+        Session {
+            ctx,
+            options,
+            facts,
+            numbers,
+            copies,
+            growth_left: GROWTH_LIMIT,
+            vain_trips_left: 1 << 19,
+            peeling_threshold: 1000,
+        }
     }
 
     /// The functions that have a body.
@@ -83,6 +96,7 @@ impl Facts {
                 .into_iter()
                 .flat_map(|function| ctx.function_insts(function))
                 .any(|inst| mislabels_pointer(ctx, inst)),
+            buffer_writer: None,
             floats: FloatModel::new(ctx, options, structured && !ctx.has_capability(Capability::Kernel)),
             int8: ctx.has_capability(Capability::Int8),
             int16: ctx.has_capability(Capability::Int16),

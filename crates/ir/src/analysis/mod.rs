@@ -5,6 +5,7 @@ mod cfg;
 mod constructs;
 mod dominators;
 mod post_dominators;
+mod roots;
 mod users;
 
 pub use calls::CallGraph;
@@ -12,4 +13,5 @@ pub use cfg::Cfg;
 pub use constructs::{Constructs, Loop};
 pub use dominators::Dominators;
 pub use post_dominators::PostDominators;
+pub use roots::Roots;
 pub use users::Users;

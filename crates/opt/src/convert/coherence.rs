@@ -1,6 +1,6 @@
 //! Traces `Coherent` and `Volatile` from declarations to every pointer and image that may come from them.
 
-use crate::passes::repair::holds_handle;
+use crate::passes::repair::is_handle;
 use crate::survey::{class_of, code, is_variable, pointee_of};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Decoration, Op, StorageClass};
@@ -71,7 +71,9 @@ impl Coherence {
 /// For each pointer or image, those that may get its value. A function stands for its result, and a
 /// local variable for what it holds.
 fn flows(ctx: &Context) -> FxHashMap<Id, Vec<Id>> {
-    let is_reference = |ty: Id| holds_handle(ctx, ty) || ctx.type_contains(ty, |ty| ctx.is_pointer_type(ty));
+    let handles = ctx.types_containing(|ty| is_handle(ctx, ty));
+    let pointers = ctx.types_containing(|ty| ctx.is_pointer_type(ty));
+    let is_reference = |ty: Id| handles.get(ty) || pointers.get(ty);
     let is_holder = |pointer: Id| {
         matches!(class_of(ctx, pointer), StorageClass::Function | StorageClass::Private)
             && is_reference(pointee_of(ctx, pointer))
@@ -97,7 +99,7 @@ fn flows(ctx: &Context) -> FxHashMap<Id, Vec<Id>> {
             Op::ReturnValue => link(ctx.arg(inst, 0), ctx.parent(ctx.parent(inst))),
             Op::Store | Op::CopyMemory if is_holder(ctx.arg(inst, 0)) => link(ctx.arg(inst, 1), ctx.arg(inst, 0)),
             // An address in a buffer does not share the buffer's marks.
-            Op::Load if !is_holder(ctx.arg(inst, 0)) && !holds_handle(ctx, ctx.ty(inst)) => {}
+            Op::Load if !is_holder(ctx.arg(inst, 0)) && !handles.get(ctx.ty(inst)) => {}
             _ if is_reference(ctx.ty(inst)) => ctx.args(inst).for_each(|arg| link(arg, inst)),
             _ => {}
         }

@@ -7,7 +7,7 @@ use crate::survey::{code_of, entries, model_of, number, remove_extensions};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{BuiltIn, Capability, Class, Decoration, ExecutionMode, ExecutionModel as Model, MemoryAccess};
 use spirel_grammar::{Op, OperandKind, Version};
-use spirel_ir::{CallGraph, Context, Id, Operand, Section};
+use spirel_ir::{CallGraph, Context, Id, Operand, Roots, Section};
 
 /// Whether a built-in can change while an invocation of a stage runs.
 #[rustfmt::skip]
@@ -28,10 +28,11 @@ fn can_change(ctx: &Context, model: Model, built_in: BuiltIn) -> bool {
 pub(crate) fn spread_volatile(s: &mut Session) {
     let ctx = &mut *s.ctx;
     let (graph, marks_loads) = (CallGraph::new(ctx), ctx.has_capability(Capability::VulkanMemoryModel));
+    let mut roots = Roots::default();
     for entry in entries(ctx) {
         let loads = code_of(ctx, &graph, entry).filter(|&inst| ctx.op(inst) == Op::Load);
         for load in loads.collect::<Vec<_>>() {
-            let variable = ctx.pointer_root(ctx.arg(load, 0));
+            let variable = roots.of(ctx, ctx.arg(load, 0));
             let built_in = number(ctx, variable, Decoration::BuiltIn).map(BuiltIn);
             if !built_in.is_some_and(|built_in| can_change(ctx, model_of(ctx, entry), built_in)) {
                 continue;

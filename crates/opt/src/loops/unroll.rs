@@ -30,13 +30,25 @@ pub(crate) fn unroll(s: &mut Session, flow: &Flow, which: Unrolling) -> bool {
         let is_allowed = is_asked || (which.judges && !has_control(s.ctx, header, LoopControl::DontUnroll));
         let Some(simple) = SimpleLoop::new(s.ctx, flow, blocks).filter(|_| is_allowed) else { return false };
         let size = |ctx: &Context| blocks_size(ctx, &flow.cfg.blocks()[blocks.blocks()]);
-        let Some(trips) = simple.trip_count(s.ctx, if is_asked { LARGEST_UNROLLED / size(s.ctx) } else { 1 }) else {
+        let most = if is_asked { LARGEST_UNROLLED.min(s.growth_left) / size(s.ctx) } else { 1 };
+        let Some(trips) = count_trips(s, simple, most) else {
             return false;
         };
         let worthwhile =
             !(which.judges && trips > 1 && is_reduction(s.ctx, flow, simple)) && s.may_grow(trips * size(s.ctx));
         worthwhile.then(|| unroll_fully(s, flow, simple, trips)).is_some()
     })
+}
+
+/// Counting takes a step for each trip. Once much of that was in vain, only short loops are counted.
+fn count_trips(s: &mut Session, simple: SimpleLoop, most: usize) -> Option<usize> {
+    const ALWAYS_COUNTED: usize = 256;
+    let mut steps = 0;
+    let trips = simple.run(s.ctx, &[], most.min(ALWAYS_COUNTED + s.vain_trips_left), |_| steps += 1);
+    if trips.is_none() && steps > ALWAYS_COUNTED {
+        s.vain_trips_left = s.vain_trips_left.saturating_sub(steps);
+    }
+    trips
 }
 
 /// Whether a loop is a tree reduction, which halves a stride between barriers. Its steps cannot overlap
@@ -109,7 +121,7 @@ pub(crate) fn unroll_partly(s: &mut Session, flow: &Flow, factor: usize) -> bool
         else {
             return false;
         };
-        let Some(trips) = simple.trip_count(s.ctx, LARGEST_UNROLLED).filter(|&trips| trips > 0) else { return false };
+        let Some(trips) = count_trips(s, simple, LARGEST_UNROLLED).filter(|&trips| trips > 0) else { return false };
         let size = blocks_size(s.ctx, &flow.cfg.blocks()[blocks.blocks()]) * factor.min(trips);
         if size > LARGEST_UNROLLED || !s.may_grow(size) {
             return false;

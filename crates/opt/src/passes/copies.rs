@@ -7,7 +7,7 @@ use crate::session::{Flow, Session};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirel_grammar::{Decoration, ExtSet, GlslOp, Op, StorageClass};
-use spirel_ir::{Context, Dominators, Effects, Id, Operand};
+use spirel_ir::{Context, Dominators, Effects, Id, Loc, Operand, Roots};
 
 /// The most parts that are compared to recognize a copy made part by part.
 const MOST_PARTS: u32 = 4096;
@@ -81,6 +81,7 @@ fn find_usages(ctx: &Context, flow: &Flow, positions: &mut spirel_ir::Table<u32>
     if usages.is_empty() {
         return usages;
     }
+    let mut roots = Roots::default();
     for (inst, position) in ctx.function_insts(flow.function).filter(|&inst| !ctx.is_debug(inst)).zip(0..) {
         positions.set(inst, position);
         for (index, pointer) in ctx
@@ -88,7 +89,7 @@ fn find_usages(ctx: &Context, flow: &Flow, positions: &mut spirel_ir::Table<u32>
             .enumerate()
             .filter(|&(_, arg)| ctx.op(ctx.ty(arg)) == Op::TypePointer && ctx.op(arg) != Op::ImageTexelPointer)
         {
-            let root = ctx.pointer_root(pointer);
+            let root = roots.of(ctx, pointer);
             let Some(usage) = usages.get_mut(&root) else { continue };
             let interpolates = matches!(ctx.ext_inst(inst), Some((ExtSet::Glsl, number)) if (GlslOp::InterpolateAtCentroid.0..=GlslOp::InterpolateAtOffset.0).contains(&number));
             match ctx.op(inst) {
@@ -105,19 +106,24 @@ fn find_usages(ctx: &Context, flow: &Flow, positions: &mut spirel_ir::Table<u32>
 }
 
 /// Whether nothing in the module can write to a buffer that is not `Restrict`.
-fn buffers_are_unwritten(s: &Session) -> bool {
+fn buffers_are_unwritten(s: &mut Session) -> bool {
     let writes = |inst: Id| {
         let is_own = s.ctx.op(inst).is_terminator() || s.ctx.op(inst) == Op::FunctionCall;
         let is_restricted = || {
             s.ctx.op(inst) == Op::Store
-                && wholly_decorated(s.ctx, s.ctx.pointer_root(s.ctx.arg(inst, 0)), Decoration::Restrict)
+                && wholly_decorated(s.ctx, s.ctx.near_root(s.ctx.arg(inst, 0)), Decoration::Restrict)
         };
         !is_own
             && s.ctx.effects(inst).has(Effects::WRITES)
             && crate::memory::written_spaces(s.ctx, &s.facts, inst) & Space::Buffer.bits() != 0
             && !is_restricted()
     };
-    !s.ctx.functions().into_iter().any(|function| s.ctx.function_insts(function).any(writes))
+    let is_writer = |&function: &Id| !s.ctx.is_removed(function) && s.ctx.function_insts(function).any(writes);
+    // No pass makes a buffer written, so the module is searched again only when its writer is gone.
+    if s.facts.buffer_writer.is_none_or(|known| known.is_some() && !is_writer(&known)) {
+        s.facts.buffer_writer = Some(s.ctx.functions().into_iter().find(is_writer).unwrap_or_default());
+    }
+    s.facts.buffer_writer == Some(Id::NONE)
 }
 
 /// Returns whether anything changed. The copies that become unused are left for a sweep.
@@ -139,6 +145,8 @@ pub(crate) fn propagate_copies(s: &mut Session, flow: &Flow) -> bool {
         [home, block] => dominators.dominates(home, block),
     };
     let mut tables: FxHashMap<Id, Id> = FxHashMap::default();
+    // The new pointers, each by the store that it goes before.
+    let mut addresses: FxHashMap<Id, Id> = FxHashMap::default();
     let (mut changed, mut unwritten) = (false, None);
     for (variable, usage) in candidates {
         let (store, initializer) = (usage.stores.first().copied(), s.ctx.arg(variable, 1).some());
@@ -188,13 +196,17 @@ pub(crate) fn propagate_copies(s: &mut Session, flow: &Flow) -> bool {
                     || conversion_cost(s.ctx, s.ctx.ty(reader), 0).is_some())
         };
         if is_fixed && !is_physical && root != variable && !usage.readers.is_empty() && usage.readers.iter().all(fits) {
-            let source = address(s.ctx, store, &place);
+            let source = address(s.ctx, &place);
+            addresses.extend((source != place.pointer).then_some((store, source)));
             usage
                 .readers
                 .iter()
                 .for_each(|&reader| s.ctx.map_args(reader, |_, arg| if arg == variable { source } else { arg }));
             changed = true;
         }
+    }
+    if !addresses.is_empty() {
+        s.ctx.rebuild_function(flow.function, |b, inst| _ = addresses.get(&inst).map(|&pointer| b.place(pointer)));
     }
     if changed {
         s.ctx.drop_removed(flow.function);
@@ -219,14 +231,14 @@ fn conversion_cost(ctx: &Context, ty: Id, depth: u32) -> Option<u32> {
         .filter(|&cost| cost <= 64)
 }
 
-/// A pointer to a place, computed before `store`.
-fn address(ctx: &mut Context, store: Id, place: &Place) -> Id {
+/// A pointer to a place. If it is new, it is not placed yet.
+fn address(ctx: &mut Context, place: &Place) -> Id {
     if place.path.is_empty() {
         return place.pointer;
     }
     let indices: SmallVec<[Id; 4]> = place.path.iter().map(|&index| ctx.constant_u32(index)).collect();
-    let position = ctx.insts(ctx.parent(store)).iter().position(|&inst| inst == store).unwrap_or_default();
-    let pointer = ctx.build_at(ctx.parent(store), position, |b| b.access(place.pointer, &indices));
+    let aside = ctx.create_block();
+    let pointer = ctx.builder(aside, Loc::NONE).access(place.pointer, &indices);
     crate::session::keep_non_uniform(ctx, place.pointer, pointer);
     pointer
 }

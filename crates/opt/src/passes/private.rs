@@ -5,7 +5,7 @@ use super::retype::{is_derived_pointer, retype_pointers};
 use crate::session::Session;
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Op, StorageClass};
-use spirel_ir::{CallGraph, Context, Id, Section};
+use spirel_ir::{CallGraph, Context, Id, Roots, Section};
 
 /// Whether a function runs at most once in an invocation, so that its variables live as long as Private ones.
 fn runs_once(ctx: &Context, graph: &CallGraph, function: Id) -> bool {
@@ -37,13 +37,14 @@ pub(crate) fn private_to_local(s: &mut Session) {
     for &global in ctx.section(Section::Globals).iter().filter(|&&global| !ctx.is_debug(global)) {
         ctx.args(global).for_each(|arg| _ = users.entry(arg).and_modify(|functions| *functions = None));
     }
+    let mut roots = Roots::default();
     for function in s.definitions() {
         for inst in ctx.function_insts(function) {
             let pointers = ctx.args(inst).enumerate().filter(|&(_, arg)| ctx.op(ctx.ty(arg)) == Op::TypePointer);
             for (position, pointer) in
                 pointers.filter(|&(_, arg)| ctx.storage_class(ctx.ty(arg)) == StorageClass::Private)
             {
-                let Some(entry) = users.get_mut(&ctx.pointer_root(pointer)) else { continue };
+                let Some(entry) = users.get_mut(&roots.of(ctx, pointer)) else { continue };
                 let takes_any_class = matches!(ctx.op(inst), Op::Load | Op::CopyMemory | Op::ImageTexelPointer)
                     || (position == 0 && (ctx.op(inst) == Op::Store || is_derived_pointer(ctx, inst)))
                     || ctx

@@ -10,10 +10,11 @@ use spirel_ir::{Builder, Context, Dominators, Id};
 
 /// Whether a type is or holds an image, a sampler or the like.
 pub(crate) fn holds_handle(ctx: &Context, ty: Id) -> bool {
-    let is_handle = |ty: Id| {
-        matches!(ctx.op(ty), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage | Op::TypeAccelerationStructureKHR)
-    };
-    !ctx.is_plain_type(ty) && ctx.type_contains(ty, is_handle)
+    !ctx.is_plain_type(ty) && ctx.type_contains(ty, |ty| is_handle(ctx, ty))
+}
+
+pub(crate) fn is_handle(ctx: &Context, ty: Id) -> bool {
+    matches!(ctx.op(ty), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage | Op::TypeAccelerationStructureKHR)
 }
 
 /// Whether an instruction makes or loads an image or a sampler, which must be used in the same block.

@@ -114,7 +114,7 @@ impl Marker<'_> {
         let ctx = self.ctx;
         let is_plain_copy = || ctx.op(inst) == Op::CopyMemory && ctx.arg_count(inst) == 2;
         let root = (self.sweep.code && (ctx.op(inst) == Op::Store || is_plain_copy()))
-            .then(|| ctx.pointer_root(ctx.arg(inst, 0)))?;
+            .then(|| ctx.near_root(ctx.arg(inst, 0)))?;
         let is_own = match ctx.storage_class(ctx.ty(root)) {
             StorageClass::Function => true,
             StorageClass::Private => self.sweep.is_alone,

@@ -1,0 +1,116 @@
+//! Inputs that are deep, wide or explosive, on a small stack. Work that grows too fast shows as a test
+//! that never ends.
+
+use spirel::binary::Module;
+use spirel::grammar::Op;
+use spirel::opt::Optimizer;
+use spirel::text::{AssembleOptions, assemble};
+
+fn each(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|n| line(n) + "\n").collect()
+}
+
+/// The parts of a compute shader with a buffer `%data`. The body can use its first word, `%at`.
+#[derive(Default)]
+struct Shader {
+    decorations: String,
+    globals: String,
+    variables: String,
+    body: String,
+}
+
+impl Shader {
+    /// How many instructions with this opcode are left after the passes, whose result must be valid.
+    fn count_after(&self, flags: &'static [&str], op: Op) -> usize {
+        let Shader { decorations, globals, variables, body } = self;
+        let text = format!(
+            "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
+            OpExecutionMode %main LocalSize 1 1 1 OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+            OpDecorate %data DescriptorSet 0 OpDecorate %data Binding 0 {decorations}
+            %void = OpTypeVoid %fn = OpTypeFunction %void %bool = OpTypeBool %uint = OpTypeInt 32 0
+            %zero = OpConstant %uint 0 %one = OpConstant %uint 1 %block = OpTypeStruct %uint
+            %whole = OpTypePointer StorageBuffer %block %cell = OpTypePointer StorageBuffer %uint
+            %local = OpTypePointer Function %uint %data = OpVariable %whole StorageBuffer {globals}
+            %main = OpFunction %void None %fn %entry = OpLabel {variables}
+            %at = OpAccessChain %cell %data %zero {body} OpReturn OpFunctionEnd"
+        );
+        let work = move || {
+            let options = AssembleOptions { target_env: "spv1.3".parse().ok(), ..Default::default() };
+            let module = Module::parse(assemble(text.as_bytes(), &options).unwrap()).unwrap();
+            spirel::val::validate(&module, &Default::default()).unwrap();
+            let mut optimizer = Optimizer::default();
+            flags.iter().for_each(|flag| _ = optimizer.add_flag(flag).unwrap());
+            let result = Module::parse(optimizer.optimize(&module).unwrap()).unwrap();
+            spirel::val::validate(&result, &Default::default()).unwrap();
+            result.insts().filter(|inst| inst.op() == op).count()
+        };
+        std::thread::Builder::new().stack_size(1 << 20).spawn(work).unwrap().join().unwrap()
+    }
+}
+
+#[test]
+fn a_long_chain_of_pointers_keeps_its_volatile_loads() {
+    let link = |n| format!("%p{} = OpCopyObject %local %p{n} %l{n} = OpLoad %uint %p{n}", n + 1);
+    let shader = Shader {
+        decorations: "OpDecorate %p0 Volatile".into(),
+        variables: "%p0 = OpVariable %local Function".into(),
+        body: each(20_000, link),
+        ..Shader::default()
+    };
+    let flags = &["--spread-volatile-semantics", "--eliminate-dead-code-aggressive", "--code-sink"];
+    assert_eq!(shader.count_after(flags, Op::Load), 20_000);
+}
+
+#[test]
+fn an_access_does_not_cost_the_width_of_its_block() {
+    let member = |n| format!("OpMemberDecorate %wide {n} Offset {} OpMemberDecorate %wide {n} Restrict", 4 * n);
+    let shader = Shader {
+        decorations: "OpDecorate %data Volatile OpDecorate %wide Block ".to_string() + &each(10_000, member),
+        globals: format!(
+            "%wide = OpTypeStruct {} %ptr = OpTypePointer StorageBuffer %wide %other = OpVariable %ptr StorageBuffer",
+            "%uint ".repeat(10_000)
+        ),
+        body: "%first = OpAccessChain %cell %other %zero ".to_string()
+            + &each(10_000, |n| format!("%l{n} = OpLoad %uint %first OpStore %at %l{n}")),
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["-O"], Op::Store), 10_000);
+}
+
+#[test]
+fn endless_loops_stay_loops_and_leave_time_for_short_ones() {
+    let counted = |n| {
+        let end = if n == 500 { "%three" } else { "%huge" };
+        format!(
+            "OpBranch %h{n} %h{n} = OpLabel %i{n} = OpPhi %uint %zero %m{n} %j{n} %c{n}
+            %more{n} = OpULessThan %bool %i{n} {end} OpLoopMerge %m{next} %c{n} Unroll
+            OpBranchConditional %more{n} %c{n} %m{next} %c{n} = OpLabel OpStore %at %i{n}
+            %j{n} = OpIAdd %uint %i{n} %one OpBranch %h{n} %m{next} = OpLabel",
+            next = n + 1
+        )
+    };
+    let shader = Shader {
+        globals: "%huge = OpConstant %uint 0x80000000 %three = OpConstant %uint 3".into(),
+        body: "OpBranch %m0 %m0 = OpLabel ".to_string() + &each(1000, counted),
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["-O"], Op::LoopMerge), 999);
+}
+
+#[test]
+fn deep_and_huge_arrays_cost_only_their_declarations() {
+    let nested = |n| format!("%t{} = OpTypeArray %t{n} %huge %u{n} = OpUndef %t{n}", n + 1);
+    let shader = Shader {
+        globals: format!(
+            "%huge = OpConstant %uint 0x40000000 %t0 = OpTypeArray %uint %huge {}
+            %deep = OpTypePointer Function %t10000 %flat = OpTypePointer Function %t0",
+            each(10_000, nested)
+        ),
+        variables: "%a = OpVariable %deep Function %b = OpVariable %flat Function".into(),
+        body: each(10_000, |n| format!("%c{n} = OpCopyObject %t{n} %u{n}"))
+            + "%all = OpLoad %t10000 %a OpStore %a %all %part = OpAccessChain %local %b %one
+            OpStore %part %one %back = OpLoad %uint %part OpStore %at %back",
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["--upgrade-memory-model", "-O"], Op::Store), 1);
+}

@@ -31,18 +31,22 @@
 //! of your own, implement [`Pass`] on the [`ir`].
 //!
 //! The default feature, `cli`, builds the command. Leave it out with `default-features = false`.
-//! `vulkan` adds running on a real driver.
+//! `vulkan` adds running on a real driver, and `hunt` adds campaigns against a compiler.
 
 mod error;
+#[cfg(feature = "hunt")]
+pub mod hunt;
 mod optimizer;
 mod spirv;
 pub mod verify;
 
 pub use spirel_binary as binary;
+pub use spirel_fuzz as fuzz;
 pub use spirel_grammar as grammar;
 pub use spirel_inspect as inspect;
 pub use spirel_ir as ir;
 pub use spirel_link as link;
+pub use spirel_reduce as reduce;
 pub use spirel_run as run;
 pub use spirel_text as text;
 pub use spirel_val as val;

@@ -9,6 +9,9 @@ mod diff;
 mod dis;
 mod equiv;
 mod files;
+mod fuzz;
+mod hunt;
+mod interestingness;
 mod link;
 mod lint;
 mod objdump;
@@ -16,6 +19,7 @@ mod opt;
 mod out_dir;
 mod pass_flags;
 mod plain;
+mod reduce;
 mod reflect;
 mod run;
 mod shims;
@@ -58,6 +62,9 @@ const SUBCOMMANDS: &[Subcommand] = subcommands! {
     "run" => run,
     "equiv" => equiv,
     "reflect" => reflect,
+    "fuzz" => fuzz,
+    "reduce" => reduce,
+    "hunt" => hunt,
     "diff" => diff,
     "cfg" => cfg,
     "lint" => lint,

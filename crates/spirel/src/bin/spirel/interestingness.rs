@@ -1,0 +1,37 @@
+//! The user's test, which the shrinker and the reducer ask about each candidate.
+
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+pub struct Test<'a> {
+    command: &'a [OsString],
+    prefix: OsString,
+    calls: usize,
+    /// Holds the candidates unless the user chose a place for them.
+    scratch: Option<tempfile::TempDir>,
+}
+
+impl<'a> Test<'a> {
+    /// `command` is not empty. With a `prefix`, every candidate stays behind as a numbered file.
+    pub fn new(command: &'a [OsString], prefix: Option<OsString>) -> Result<Test<'a>> {
+        let scratch = prefix.is_none().then(tempfile::tempdir).transpose().context("cannot make a temporary folder")?;
+        let prefix = scratch.as_ref().map(|folder| folder.path().join("temp_").into()).or(prefix).unwrap_or_default();
+        Ok(Test { command, prefix, calls: 0, scratch })
+    }
+
+    pub fn accepts(&mut self, words: &[u32]) -> Result<bool> {
+        let mut path = self.prefix.clone();
+        path.push(format!("{:04}.spv", self.calls));
+        self.calls += 1;
+        fs::write(&path, spirel_binary::to_bytes(words)).with_context(|| format!("cannot write {}", path.display()))?;
+        let (program, mut command) = (&self.command[0], Command::new(&self.command[0]));
+        // Standard output may be where the result goes.
+        let status = command.args(&self.command[1..]).arg(&path).stdin(Stdio::null()).stdout(io::stderr()).status();
+        if self.scratch.is_some() {
+            _ = fs::remove_file(&path);
+        }
+        Ok(status.with_context(|| format!("cannot run the test {}", program.display()))?.success())
+    }
+}

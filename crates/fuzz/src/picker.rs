@@ -2,7 +2,7 @@
 
 use crate::donor::Donor;
 use crate::kinds::Record;
-use crate::place::{Site, Spot};
+use crate::place::{Place, Site, Spot};
 use crate::variant::{Ref, Variant};
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
@@ -93,7 +93,7 @@ impl Picker<'_> {
 
     pub fn spot(&mut self) -> Option<Spot> {
         let v = self.v;
-        v.spot(self.inst(&|id| !matches!(v.op(id), Op::Phi | Op::Variable))?)
+        v.spot_before(v.get(self.inst(&|id| !matches!(v.op(id), Op::Phi | Op::Variable))?)?)
     }
 
     pub fn spot_in(&mut self, block: Id) -> Option<Spot> {
@@ -123,7 +123,7 @@ impl Picker<'_> {
     }
 
     /// A firm value and a place where it is available: just before a use, so that a synonym can serve there.
-    pub fn used_value(&mut self, wanted: &dyn Fn(Id) -> bool) -> Option<(Ref, Ref)> {
+    pub fn used_value(&mut self, wanted: &dyn Fn(Id) -> bool) -> Option<(Ref, Place)> {
         let v = self.v;
         let site = self.site(&|value| v.is_firm(value) && wanted(value))?;
         let earlier = self
@@ -166,7 +166,7 @@ impl Picker<'_> {
     }
 
     /// The two ends of what may be a region.
-    pub fn region(&mut self) -> Option<(Ref, Ref)> {
+    pub fn region(&mut self) -> Option<(Place, Place)> {
         let (v, from) = (self.v, self.spot()?);
         let flow = v.flow(from.function);
         let onward = |&block: &usize| flow.cfg.merge(block).or_else(|| flow.cfg.successors(block).first().copied());

@@ -24,6 +24,11 @@ pub(crate) struct Spot {
     pub index: usize,
 }
 
+/// A position as a record names it: before the first instruction, or if the record that made that one
+/// is gone, before the second, which is the next that the input has.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Place(pub Ref, pub Ref);
+
 /// One operand of an instruction, as a record names it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Use {
@@ -78,9 +83,8 @@ impl Variant {
         self.spot_in(block, self.insts(block).iter().position(|&other| other == inst)?)
     }
 
-    /// The place before a named instruction.
-    pub(crate) fn spot(&self, before: Ref) -> Option<Spot> {
-        self.spot_before(self.get(before)?)
+    pub(crate) fn spot(&self, before: Place) -> Option<Spot> {
+        [before.0, before.1].into_iter().find_map(|name| self.spot_before(self.get(name)?))
     }
 
     /// A named instruction in a block, and the place before it.
@@ -94,10 +98,16 @@ impl Variant {
         self.end_of(self.get_as(label, &[Op::Label])?)
     }
 
-    /// How a record names a place.
-    pub(crate) fn name_spot(&self, spot: Spot) -> Ref {
-        let is_end = spot.index == self.body_end(spot.block);
-        self.name_of(if is_end { self.terminator(spot.block) } else { self.insts(spot.block)[spot.index] })
+    pub(crate) fn name_spot(&self, spot: Spot) -> Place {
+        const MOST_BLOCKS: usize = 16;
+        let onward = |&(block, _): &(Id, usize)| {
+            let next = self.merge_inst(block).map(|merge| self.arg(merge, 0)).or_else(|| self.targets(block).next())?;
+            Some((next, self.code_start(next)))
+        };
+        let blocks = std::iter::successors(Some((spot.block, spot.index)), onward).take(MOST_BLOCKS);
+        let mut names = blocks.flat_map(|(block, start)| &self.insts(block)[start..]).map(|&inst| self.name_of(inst));
+        let next = names.clone().next().unwrap_or_default();
+        Place(next, names.find(|&name| self.is_of_input(name)).filter(|&name| name != next).unwrap_or_default())
     }
 
     /// Whether a constant, a parameter or an instruction's result can be used at a place.
@@ -144,8 +154,8 @@ impl Variant {
         !after.iter().any(is_tied)
     }
 
-    /// The place before a named instruction, if its block can be split there.
-    pub(crate) fn cut_spot(&self, before: Ref) -> Option<Spot> {
+    /// A place at which its block can be split.
+    pub(crate) fn cut_spot(&self, before: Place) -> Option<Spot> {
         self.spot(before).filter(|&spot| !self.is_loop_header(spot.block) && self.can_part(spot))
     }
 

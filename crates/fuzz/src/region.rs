@@ -1,7 +1,7 @@
 //! Stretches of code with one way in and one way out, apart from ending the function.
 
-use crate::place::Spot;
-use crate::variant::{Ref, Variant};
+use crate::place::{Place, Spot};
+use crate::variant::Variant;
 use rustc_hash::FxHashSet;
 use spirel_ir::Id;
 
@@ -24,7 +24,7 @@ pub(crate) struct Isolated {
 
 impl Variant {
     /// The code from one instruction up to another, if that is a region.
-    pub(crate) fn region(&self, from: Ref, to: Ref) -> Option<Region> {
+    pub(crate) fn region(&self, from: Place, to: Place) -> Option<Region> {
         let (from, to) = (self.cut_spot(from)?, self.cut_spot(to)?);
         (from.function == to.function && (from.number, from.index) < (to.number, to.index)).then_some(())?;
         let flow = self.flow(from.function);

@@ -116,6 +116,7 @@ pub struct Variant {
     pub(crate) flows: RefCell<FxHashMap<Id, Rc<Flow>>>,
     /// No name has this number or a higher one.
     pub(crate) next_id: u32,
+    first_fresh: u32,
     pub(crate) id_limit: u32,
     names: Table<Ref>,
     named: FxHashMap<Ref, Id>,
@@ -152,6 +153,7 @@ impl Variant {
             globals,
             flows: Default::default(),
             next_id,
+            first_fresh: next_id,
             id_limit,
             names,
             named,
@@ -165,6 +167,10 @@ impl Variant {
 
     pub(crate) fn name_of(&self, id: Id) -> Ref {
         self.names.get(id)
+    }
+
+    pub(crate) fn is_of_input(&self, name: Ref) -> bool {
+        (1..self.first_fresh.into()).contains(&name.0.unsigned_abs())
     }
 
     /// The instruction with this name, if the module has it.

@@ -2,7 +2,7 @@
 
 use super::{Effect, Transform, effect};
 use crate::picker::Picker;
-use crate::place::Spot;
+use crate::place::{Place, Spot};
 use crate::variant::{Ref, Variant};
 use spirel_grammar::Op;
 use spirel_ir::{Id, Section};
@@ -27,7 +27,7 @@ fn propose_composite(p: &mut Picker, wanted: &dyn Fn(Id) -> bool) -> Option<(Id,
 
 record! {
     /// Builds a composite. A part that does not fit is zero.
-    ConstructComposite { ty: Ref, parts: Vec<Ref>, before: Ref }
+    ConstructComposite { ty: Ref, parts: Vec<Ref>, before: Place }
 }
 
 impl Transform for ConstructComposite {
@@ -60,7 +60,7 @@ impl Transform for ConstructComposite {
 
 record! {
     /// Takes a part out of a composite.
-    ExtractComponent { composite: Ref, index: u32, before: Ref }
+    ExtractComponent { composite: Ref, index: u32, before: Place }
 }
 
 impl Transform for ExtractComponent {
@@ -93,7 +93,7 @@ fn inherit(v: &mut Variant, new: Id, sources: impl Iterator<Item = (u32, Id, u32
 
 record! {
     /// A composite with one part changed.
-    InsertComponent { composite: Ref, index: u32, value: Ref, before: Ref }
+    InsertComponent { composite: Ref, index: u32, value: Ref, before: Place }
 }
 
 impl Transform for InsertComponent {
@@ -123,7 +123,7 @@ impl Transform for InsertComponent {
 
 record! {
     /// A vector of lanes from two others.
-    ShuffleVectors { first: Ref, second: Ref, lanes: Vec<u32>, before: Ref }
+    ShuffleVectors { first: Ref, second: Ref, lanes: Vec<u32>, before: Place }
 }
 
 impl Transform for ShuffleVectors {

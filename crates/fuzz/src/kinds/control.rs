@@ -4,6 +4,7 @@ use super::{Effect, Transform, effect};
 use crate::build::Build;
 use crate::facts::Fact;
 use crate::picker::Picker;
+use crate::place::Place;
 use crate::region::Isolated;
 use crate::variant::{Ref, Variant};
 use spirel_grammar::Op;
@@ -15,7 +16,7 @@ const LARGEST_DUPLICATE: usize = 60;
 
 record! {
     /// Splits a block in two.
-    SplitBlock { before: Ref }
+    SplitBlock { before: Place }
 }
 
 impl Transform for SplitBlock {
@@ -59,7 +60,7 @@ choices!(Wrapper { IfTrue, ElseOfFalse, Switch, LoopOnce });
 
 record! {
     /// Puts a region into a construct that runs it exactly once.
-    WrapRegion { from: Ref, to: Ref, wrapper: Wrapper }
+    WrapRegion { from: Place, to: Place, wrapper: Wrapper }
 }
 
 impl Transform for WrapRegion {
@@ -98,7 +99,7 @@ impl Transform for WrapRegion {
 
 record! {
     /// Runs a region or a copy of it, by any condition.
-    DuplicateRegion { from: Ref, to: Ref, condition: Ref }
+    DuplicateRegion { from: Place, to: Place, condition: Ref }
 }
 
 impl Transform for DuplicateRegion {
@@ -198,7 +199,7 @@ impl Transform for ReplaceSelectWithBranch {
     }
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
-        let (select, spot) = (v.get_as(self.select, &[Op::Select])?, v.cut_spot(self.select)?);
+        let (select, spot) = (v.get_as(self.select, &[Op::Select])?, v.cut_spot(Place(self.select, Ref::NONE))?);
         let [condition, yes, no] = [0, 1, 2].map(|operand| v.arg(select, operand));
         require!(v.op(v.ty(condition)) == Op::TypeBool && v.op(condition) != Op::Undef);
         require!(v.is_data(v.ty(select)) && v.is_unadorned(select));

@@ -5,7 +5,7 @@ use crate::build::Build;
 use crate::donor::transplant;
 use crate::facts::Fact;
 use crate::picker::Picker;
-use crate::place::Spot;
+use crate::place::{Place, Spot};
 use crate::variant::{Ref, Variant};
 use rustc_hash::FxHashSet;
 use spirel_binary::Module;
@@ -15,7 +15,7 @@ use spirel_opt::edit;
 
 record! {
     /// An empty block under a condition that never selects it.
-    AddDeadBlock { before: Ref, condition: bool }
+    AddDeadBlock { before: Place, condition: bool }
 }
 
 impl Transform for AddDeadBlock {
@@ -53,7 +53,7 @@ fn dead_edge(v: &Variant, spot: Spot, target: usize, condition: bool) -> Option<
 }
 
 /// A place within a construct: in the block that a header's branch leads to, or one that follows it.
-fn spot_under(p: &mut Picker, merges: &[Op]) -> Option<Ref> {
+fn spot_under(p: &mut Picker, merges: &[Op]) -> Option<Place> {
     let v = p.v;
     let header = v.end_of(v.parent(v.get(p.with_op(merges)?)?))?;
     let flow = v.flow(header.function);
@@ -65,7 +65,7 @@ choices!(Construct { Innermost, LoopOrSwitch, Loop });
 
 record! {
     /// A branch out of a construct, which is never taken.
-    AddDeadBreak { before: Ref, out_of: Construct, condition: bool }
+    AddDeadBreak { before: Place, out_of: Construct, condition: bool }
 }
 
 impl Transform for AddDeadBreak {
@@ -89,7 +89,7 @@ impl Transform for AddDeadBreak {
 
 record! {
     /// A branch to a loop's continue target, which is never taken.
-    AddDeadContinue { before: Ref, condition: bool }
+    AddDeadContinue { before: Place, condition: bool }
 }
 
 impl Transform for AddDeadContinue {
@@ -193,7 +193,7 @@ pub(super) fn leads_to(v: &Variant, function: Id, wanted: Id) -> bool {
 record! {
     /// Calls a function that is safe to call. In dead code it may also be a dead one, or one that is called
     /// there anyway. An argument that does not fit is zero, or a new variable.
-    AddCall { function: Ref, arguments: Vec<Ref>, before: Ref }
+    AddCall { function: Ref, arguments: Vec<Ref>, before: Place }
 }
 
 impl Transform for AddCall {

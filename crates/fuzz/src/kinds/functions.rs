@@ -5,6 +5,7 @@ use super::{Effect, Transform, effect};
 use crate::build::Build;
 use crate::facts::Fact;
 use crate::picker::Picker;
+use crate::place::Place;
 use crate::region::Isolated;
 use crate::variant::{Ref, Variant};
 use rustc_hash::FxHashSet;
@@ -50,7 +51,7 @@ fn new_struct(v: &mut Variant, values: &[Id]) -> Id {
 
 record! {
     /// Moves a region into a new function, which returns the values that are used later.
-    OutlineRegion { from: Ref, to: Ref }
+    OutlineRegion { from: Place, to: Place }
 }
 
 impl Transform for OutlineRegion {

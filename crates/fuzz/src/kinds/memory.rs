@@ -4,7 +4,7 @@ use super::{Effect, Transform, effect};
 use crate::build::Build;
 use crate::facts::Fact;
 use crate::picker::Picker;
-use crate::place::Spot;
+use crate::place::{Place, Spot};
 use crate::variant::{Ref, Variant};
 use spirel_grammar::{Op, StorageClass};
 use spirel_ir::{Effects, Id};
@@ -20,7 +20,7 @@ fn holds_defined_value(v: &Variant, pointer: Id) -> bool {
 
 record! {
     /// A load whose result nothing needs yet.
-    AddLoad { pointer: Ref, before: Ref }
+    AddLoad { pointer: Ref, before: Place }
 }
 
 impl Transform for AddLoad {
@@ -45,7 +45,7 @@ impl Transform for AddLoad {
 
 record! {
     /// A store in dead code, or to an irrelevant pointee. A value that does not fit is zero.
-    AddStore { pointer: Ref, value: Ref, before: Ref }
+    AddStore { pointer: Ref, value: Ref, before: Place }
 }
 
 impl Transform for AddStore {
@@ -72,7 +72,7 @@ impl Transform for AddStore {
 
 record! {
     /// A pointer to a part of a composite: by `index` kept within bounds, if that fits, or else to `part`.
-    AddAccessChain { base: Ref, index: Ref, part: u32, before: Ref }
+    AddAccessChain { base: Ref, index: Ref, part: u32, before: Place }
 }
 
 fn is_indexable(v: &Variant, base: Id, spot: Spot) -> bool {
@@ -121,7 +121,7 @@ impl Transform for AddAccessChain {
 
 record! {
     /// Copies memory into a new variable.
-    AddCopyMemory { source: Ref, before: Ref }
+    AddCopyMemory { source: Ref, before: Place }
 }
 
 impl Transform for AddCopyMemory {
@@ -152,7 +152,7 @@ fn stash(v: &mut Variant, value: Id, next: Id, is_private: bool) -> Id {
 
 record! {
     /// Stores a value in a new variable, and loads a synonym from it.
-    PushThroughVariable { value: Ref, before: Ref, private: bool }
+    PushThroughVariable { value: Ref, before: Place, private: bool }
 }
 
 impl Transform for PushThroughVariable {
@@ -175,7 +175,7 @@ impl Transform for PushThroughVariable {
 
 record! {
     /// Overwrites memory, and puts back what it held.
-    MutatePointer { pointer: Ref, value: Ref, before: Ref }
+    MutatePointer { pointer: Ref, value: Ref, before: Place }
 }
 
 impl Transform for MutatePointer {

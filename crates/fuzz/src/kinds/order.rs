@@ -58,7 +58,7 @@ record! {
 
 impl Transform for MoveInstructionDown {
     fn propose(p: &mut Picker) -> Option<Self> {
-        Some(MoveInstructionDown { instruction: p.v.name_spot(p.spot()?) })
+        Some(MoveInstructionDown { instruction: p.v.name_spot(p.spot()?).0 })
     }
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
@@ -252,7 +252,7 @@ impl Transform for AddDecoration {
         let (v, decoration) = (p.v, p.one_of(Mark::ALL)?);
         let instruction = match decoration {
             Mark::NoContraction => p.with_op(FLOAT_ARITHMETIC)?,
-            Mark::RelaxedPrecision if p.coin() => v.name_spot(p.dead_spot()?),
+            Mark::RelaxedPrecision if p.coin() => v.name_spot(p.dead_spot()?).0,
             Mark::RelaxedPrecision => p.inst(&|id| v.facts.has(id, Fact::Irrelevant))?,
         };
         Some(AddDecoration { instruction, decoration })

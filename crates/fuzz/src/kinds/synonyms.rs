@@ -4,7 +4,7 @@ use super::{Effect, Record, Transform, effect};
 use crate::build::Build;
 use crate::facts::{Equation, Fact};
 use crate::picker::Picker;
-use crate::place::Spot;
+use crate::place::{Place, Spot};
 use crate::variant::{Ref, Variant};
 use serde::{Deserialize, Serialize};
 use spirel_grammar::Op;
@@ -106,7 +106,7 @@ impl Form {
 
 record! {
     /// A copy of a value or pointer, or the result of an operation that leaves it as it is.
-    AddSynonym { value: Ref, before: Ref, form: Form }
+    AddSynonym { value: Ref, before: Place, form: Form }
 }
 
 impl Transform for AddSynonym {
@@ -175,7 +175,7 @@ impl Transform for AddPhiSynonym {
 
 record! {
     /// Adds `trips * step` to an integer, and takes it off again in a loop.
-    AddLoopSynonym { value: Ref, before: Ref, trips: u8, step: u32, tests_last: bool }
+    AddLoopSynonym { value: Ref, before: Place, trips: u8, step: u32, tests_last: bool }
 }
 
 impl Transform for AddLoopSynonym {
@@ -223,7 +223,7 @@ impl Transform for AddLoopSynonym {
 
 record! {
     /// Selects a value over any other, by a constant condition that later records can hide.
-    AddSelectSynonym { value: Ref, before: Ref, other: Ref, condition: bool }
+    AddSelectSynonym { value: Ref, before: Place, other: Ref, condition: bool }
 }
 
 impl Transform for AddSelectSynonym {
@@ -357,7 +357,7 @@ fn inverse(op: Op) -> Op {
 
 record! {
     /// An exact operation whose equation is remembered. One that undoes another gives a synonym.
-    AddEquation { operation: Operation, left: Ref, right: Ref, before: Ref }
+    AddEquation { operation: Operation, left: Ref, right: Ref, before: Place }
 }
 
 impl Transform for AddEquation {
@@ -402,7 +402,7 @@ impl Transform for AddEquation {
 
 record! {
     /// Computes a value that nothing depends on.
-    AddIrrelevantValue { operation: Operation, left: Ref, right: Ref, before: Ref }
+    AddIrrelevantValue { operation: Operation, left: Ref, right: Ref, before: Place }
 }
 
 impl Transform for AddIrrelevantValue {

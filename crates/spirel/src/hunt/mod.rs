@@ -232,8 +232,10 @@ impl<'a> Run<'a> {
             Err(Error::Fuzz(spirel_fuzz::Error::NotInteresting)) => return Ok(None),
             other => other?,
         };
-        let name = case.group(&shrunk.log.kinds());
-        if let Some(name) = known(name.clone()) {
+        let kinds = shrunk.log.kinds();
+        let name = case.group(&kinds);
+        let covering = self.folder().findings().find(|it| case.is_covered_by(it, &kinds)).map(|it| it.name.clone());
+        if let Some(name) = known(name.clone()).or(covering) {
             return Ok(Some(name));
         }
         // Two modules on a driver are comparable only while one is a variant of the other.
@@ -271,6 +273,16 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
+    /// Whether this failure, which needs `kinds`, needs all that a finding without a signature does.
+    fn is_covered_by(&self, finding: &Finding, kinds: &BTreeSet<&str>) -> bool {
+        let is_alike = |failure: &Failure| failure.signature.is_none() && failure.kind == self.failure.kind;
+        is_alike(&self.failure)
+            && is_alike(&finding.failure)
+            && finding.compiler == self.compiler.map(ToString::to_string)
+            && !finding.transformations.is_empty()
+            && finding.transformations.iter().all(|kind| kinds.contains(kind.as_str()))
+    }
+
     /// Failures belong together if their signature is the same. Those without one go by the kinds of
     /// transformation that they need, or by their seed if they need none.
     fn group(&self, kinds: &BTreeSet<&str>) -> String {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const SHADERS: &[&str] = &["../lighting.spvasm"];
+const SHADERS: &[&str] = &["shaders/tint.spvasm"];
 
 fn compile(source: &Path) -> Result<(), Box<dyn std::error::Error>> {
     // For a compiler's binary output, pass the file's bytes straight to `run`.

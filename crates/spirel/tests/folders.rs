@@ -82,7 +82,10 @@ fn a_shim_is_its_tool_and_replaces_nothing_unasked() {
     let optimized = run(shim("spirv-opt"), &root, "-O in/a.spv -o -");
     assert!(optimized.status.success() && optimized.stderr.is_empty());
     assert_eq!(optimized.stdout, run(SPIREL, &root, "opt -O in/a.spv -o -").stdout);
-    assert_eq!(run(shim("spirv-val"), &root, "in/notes.txt").status.code(), Some(1));
+    for (name, status) in [("spirv-val", 1), ("spirv-as", 251), ("spirv-dis", 252), ("spirv-cfg", 252)] {
+        assert_eq!(run(shim(name), &root, "in/notes.txt").status.code(), Some(status));
+        assert_eq!(run(shim(name), &root, "missing").status.code(), Some(1));
+    }
 
     fs::remove_file(shim("spirv-dis")).and_then(|()| fs::write(shim("spirv-dis"), "another tool")).unwrap();
     assert!(messages(&root, "install-shims bin", 1).contains("--force"));

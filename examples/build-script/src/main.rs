@@ -1,8 +1,8 @@
 //! Embeds the shader that `build.rs` has optimized.
 
-const LIGHTING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/lighting.spv"));
+const TINT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tint.spv"));
 
 fn main() {
-    assert!(LIGHTING.starts_with(&0x0723_0203_u32.to_le_bytes()));
-    println!("lighting.spv: {} bytes", LIGHTING.len());
+    assert!(TINT.starts_with(&0x0723_0203_u32.to_le_bytes()));
+    println!("tint.spv: {} bytes", TINT.len());
 }

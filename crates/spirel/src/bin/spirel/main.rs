@@ -77,7 +77,12 @@ const SUBCOMMANDS: &[Subcommand] = subcommands! {
 /// Parses a subcommand's arguments. `main` prints the error, which may also be the help or the version.
 fn matches(command: Command, args: Vec<OsString>) -> Result<ArgMatches> {
     let name = format!("spirel {}", command.get_name());
-    Ok(command.bin_name(name).version(env!("CARGO_PKG_VERSION")).args_override_self(true).try_get_matches_from(args)?)
+    Ok(command
+        .display_name(&name)
+        .bin_name(name)
+        .version(env!("CARGO_PKG_VERSION"))
+        .args_override_self(true)
+        .try_get_matches_from(args)?)
 }
 
 fn whole_command() -> Command {
@@ -90,10 +95,7 @@ fn whole_command() -> Command {
         .subcommands(SUBCOMMANDS.iter().map(|subcommand| (subcommand.command)()))
 }
 
-fn run() -> Result<ExitCode> {
-    let mut args = std::env::args_os();
-    let tool = args.next().and_then(|program| shims::tool_called(&program));
-    let args: Vec<OsString> = tool.map(OsString::from).into_iter().chain(args).collect();
+fn run(args: Vec<OsString>) -> Result<ExitCode> {
     // Start-up is most of a small job, so only the chosen subcommand's arguments are ever described.
     match SUBCOMMANDS.iter().find(|subcommand| args.first().is_some_and(|name| name == subcommand.name)) {
         Some(subcommand) => (subcommand.run)(args),
@@ -102,17 +104,22 @@ fn run() -> Result<ExitCode> {
 }
 
 /// Prints what ended a run, which may be the help or the version.
-fn report(error: anyhow::Error) -> ExitCode {
+fn report(error: &anyhow::Error) -> ExitCode {
     match error.downcast_ref::<clap::Error>() {
         Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
         Some(_) => ExitCode::FAILURE,
         None => {
-            anstream::eprintln!("{}", files::message(&error));
+            anstream::eprintln!("{}", files::message(error));
             ExitCode::FAILURE
         }
     }
 }
 
 fn main() -> ExitCode {
-    run().unwrap_or_else(report)
+    let mut args = std::env::args_os();
+    let tool = args.next().and_then(|program| shims::tool_called(&program));
+    run(tool.map(OsString::from).into_iter().chain(args).collect()).unwrap_or_else(|error| {
+        let status = report(&error);
+        tool.and_then(|tool| shims::failure_status(tool, &error)).unwrap_or(status)
+    })
 }

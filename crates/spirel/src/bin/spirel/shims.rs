@@ -41,6 +41,15 @@ pub fn tool_called(program: &OsStr) -> Option<&'static str> {
     TOOLS.split(' ').find(|tool| tool.as_bytes() == name)
 }
 
+/// The status of the three tools that answer malformed input with another than 1.
+pub fn failure_status(tool: &str, error: &anyhow::Error) -> Option<ExitCode> {
+    match tool {
+        "as" if error.is::<crate::files::Rendered>() => Some(251.into()),
+        "cfg" | "dis" if error.is::<spirel::binary::ParseError>() => Some(252.into()),
+        _ => None,
+    }
+}
+
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
     let program = env::current_exe().and_then(fs::canonicalize).context("cannot find this program's file")?;

@@ -31,7 +31,7 @@
 //! of your own, implement [`Pass`] on the [`ir`].
 //!
 //! The default feature, `cli`, builds the command. Leave it out with `default-features = false`.
-//! `vulkan` adds running on a real driver, and `hunt` adds campaigns against a compiler.
+//! `vulkan` adds running on a real driver, `fuzz` the fuzzer and the reducer, and `hunt` campaigns.
 
 mod error;
 #[cfg(feature = "hunt")]
@@ -41,11 +41,13 @@ mod spirv;
 pub mod verify;
 
 pub use spirel_binary as binary;
+#[cfg(feature = "fuzz")]
 pub use spirel_fuzz as fuzz;
 pub use spirel_grammar as grammar;
 pub use spirel_inspect as inspect;
 pub use spirel_ir as ir;
 pub use spirel_link as link;
+#[cfg(feature = "fuzz")]
 pub use spirel_reduce as reduce;
 pub use spirel_run as run;
 pub use spirel_text as text;

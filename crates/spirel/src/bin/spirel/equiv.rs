@@ -102,5 +102,5 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    judge(args).or_else(|error| Ok(if crate::report(error) == ExitCode::SUCCESS { 0 } else { CANNOT_JUDGE }.into()))
+    judge(args).or_else(|error| Ok(if crate::report(&error) == ExitCode::SUCCESS { 0 } else { CANNOT_JUDGE }.into()))
 }

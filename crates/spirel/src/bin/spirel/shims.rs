@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
   spirel install-shims build/tools && PATH=$PWD/build/tools:$PATH make";
 
 /// The subcommands that `spirv-NAME` stands for.
-const TOOLS: &str = "as cfg diff dis link lint objdump opt val";
+const TOOLS: &str = "as cfg diff dis fuzz link lint objdump opt reduce val";
 
 /// Make links named spirv-opt, spirv-val and so on, which run as those tools
 #[derive(Parser)]

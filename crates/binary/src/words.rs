@@ -60,6 +60,18 @@ pub(crate) fn not_spirv(bytes: &[u8]) -> ParseErrorKind {
     })
 }
 
+/// The start of a module, up to its first function. The words are in the host's byte order.
+pub fn declarations(words: &[u32]) -> &[u32] {
+    let mut at = HEADER_WORDS;
+    while let Some(&first) = words.get(at).filter(|&&first| first >> 16 != 0) {
+        if first as u16 == Op::Function.0 {
+            return &words[..at];
+        }
+        at += (first >> 16) as usize;
+    }
+    words
+}
+
 /// A module's words as a file's bytes, in the host's byte order.
 pub fn to_bytes(words: &[u32]) -> &[u8] {
     bytemuck::cast_slice(words)

@@ -1,7 +1,7 @@
 //! Reading inputs and writing outputs, the same way for every subcommand. `-` is a standard stream.
 
 use anyhow::{Context, Result};
-use spirel_binary::{Module, ParseOptions, to_bytes, words_from_bytes};
+use spirel_binary::{Module, ParseOptions, declarations, to_bytes, words_from_bytes};
 use spirel_grammar::TargetEnv;
 use spirel_text::{AssembleOptions, declared_version, decode_hex_stream};
 use std::io::{self, Read, Write};
@@ -83,6 +83,12 @@ impl Input {
 
     pub fn parse(&self) -> Result<Module<'_>> {
         self.parse_with(ParseOptions::default())
+    }
+
+    /// Reads only what precedes the functions.
+    pub fn parse_declarations(&self) -> Result<Module<'_>> {
+        let module = words_from_bytes(&self.bytes).and_then(|words| Module::parse(declarations(&words).to_vec()));
+        module.with_context(|| self.name.clone())
     }
 
     pub fn parse_with(&self, options: ParseOptions) -> Result<Module<'_>> {

@@ -53,7 +53,7 @@ pub fn command() -> Command {
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
     let input = Input::read(&args.input, args.target_env)?;
-    let (module, mut out) = (input.parse()?, Vec::new());
+    let (module, mut out) = (input.parse_declarations()?, Vec::new());
     for entry in entry_points(&module).iter().filter(|_| args.entrypoint) {
         writeln!(out, "{}\t{}", printable(entry.name), entry.model)?;
     }

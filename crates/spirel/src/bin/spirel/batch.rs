@@ -2,9 +2,8 @@
 
 use crate::files;
 use anyhow::{Result, anyhow, ensure};
-use indicatif::ProgressBar;
 use std::cmp::Reverse;
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
@@ -76,13 +75,14 @@ impl Jobs {
         let results: Vec<OnceLock<T>> = sources.iter().map(|_| OnceLock::new()).collect();
         let mut queue: Vec<_> = sources.iter().zip(&results).collect();
         queue.sort_by_key(|(source, _)| Reverse(source.size));
-        // It draws only on a terminal.
-        let progress = ProgressBar::new(sources.len() as u64);
-        let next = AtomicUsize::new(0);
+        // indicatif's bar would link the maths library, whose loading slows every start by a tenth.
+        let is_terminal = io::stderr().is_terminal();
+        let show = |line: String| _ = is_terminal.then(|| io::stderr().write_all(line.as_bytes()));
+        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let worker = || {
             while let Some((source, result)) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
                 result.get_or_init(|| work(source));
-                progress.inc(1);
+                show(format!("\r{} of {} files", done.fetch_add(1, Ordering::Relaxed) + 1, sources.len()));
             }
         };
         let threads = self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
@@ -91,7 +91,7 @@ impl Jobs {
             (1..threads.min(sources.len())).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, worker));
             worker();
         });
-        progress.finish_and_clear();
+        show("\r\x1b[K".into());
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a list of passes.
 
 use crate::flags::{Action, Flag};
+use crate::passes::bounds::demote_long_phis;
 use crate::session::{Facts, Session};
 use crate::{Argument, Error, Options};
 use spirel_binary::Module;
@@ -134,7 +135,8 @@ impl Optimizer {
 
     /// The binary form of a module. Its ids are packed if they would exceed the bound otherwise.
     pub fn emit(&self, ctx: &mut Context) -> Result<Vec<u32>, Error> {
-        let (words, limit) = (ctx.emit()?, self.options.max_id_bound);
+        let words = ctx.emit().or_else(|error| if demote_long_phis(ctx) { ctx.emit() } else { Err(error) })?;
+        let limit = self.options.max_id_bound;
         match words[3] {
             bound if bound <= limit => Ok(words),
             needed if std::mem::replace(&mut ctx.pack_ids, true) => Err(Error::IdBound { needed, limit }),

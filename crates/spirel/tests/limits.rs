@@ -3,8 +3,8 @@
 
 use spirel::binary::Module;
 use spirel::grammar::Op;
-use spirel::opt::Optimizer;
 use spirel::text::{AssembleOptions, assemble};
+use spirel_opt::Optimizer;
 
 fn each(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).map(|n| line(n) + "\n").collect()
@@ -17,12 +17,13 @@ struct Shader {
     globals: String,
     variables: String,
     body: String,
+    functions: String,
 }
 
 impl Shader {
     /// How many instructions with this opcode are left after the passes, whose result must be valid.
     fn count_after(&self, flags: &'static [&str], op: Op) -> usize {
-        let Shader { decorations, globals, variables, body } = self;
+        let Shader { decorations, globals, variables, body, functions } = self;
         let text = format!(
             "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
             OpExecutionMode %main LocalSize 1 1 1 OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
@@ -32,7 +33,7 @@ impl Shader {
             %whole = OpTypePointer StorageBuffer %block %cell = OpTypePointer StorageBuffer %uint
             %local = OpTypePointer Function %uint %data = OpVariable %whole StorageBuffer {globals}
             %main = OpFunction %void None %fn %entry = OpLabel {variables}
-            %at = OpAccessChain %cell %data %zero {body} OpReturn OpFunctionEnd"
+            %at = OpAccessChain %cell %data %zero {body} OpReturn OpFunctionEnd {functions}"
         );
         let work = move || {
             let options = AssembleOptions { target_env: "spv1.3".parse().ok(), ..Default::default() };
@@ -113,4 +114,34 @@ fn deep_and_huge_arrays_cost_only_their_declarations() {
         ..Shader::default()
     };
     assert_eq!(shader.count_after(&["--upgrade-memory-model", "-O"], Op::Store), 1);
+}
+
+#[test]
+fn inlining_stops_before_constructs_nest_too_deep() {
+    let function = |n| {
+        let onward = if n < 1199 { format!("%r{n} = OpFunctionCall %void %f{}", n + 1) } else { String::new() };
+        format!(
+            "%f{n} = OpFunction %void None %fn %s{n} = OpLabel %p{n} = OpAccessChain %cell %data %zero
+            %old{n} = OpAtomicIIncrement %uint %p{n} %one %zero %c{n} = OpIEqual %bool %old{n} %one
+            OpSelectionMerge %m{n} None OpBranchConditional %c{n} %t{n} %m{n}
+            %t{n} = OpLabel {onward} OpBranch %m{n} %m{n} = OpLabel OpReturn OpFunctionEnd"
+        )
+    };
+    let body = "%r = OpFunctionCall %void %f0".into();
+    let shader = Shader { body, functions: each(1200, function), ..Shader::default() };
+    assert!((1..10).contains(&shader.count_after(&["-O"], Op::FunctionCall)));
+}
+
+#[test]
+fn a_value_with_more_sources_than_a_phi_can_list_stays_in_memory() {
+    let exit =
+        |n| format!("OpStore %v {} OpBranchConditional %c %done %b{n} %b{n} = OpLabel", ["%zero", "%one"][n % 2]);
+    let body = format!(
+        "%x = OpLoad %uint %at %c = OpIEqual %bool %x %one OpBranch %head %head = OpLabel OpLoopMerge %done %next None
+        OpBranch %start %start = OpLabel {} OpBranch %next %next = OpLabel OpBranch %head
+        %done = OpLabel %y = OpLoad %uint %v OpStore %at %y",
+        each(33_000, exit)
+    );
+    let shader = Shader { variables: "%v = OpVariable %local Function".into(), body, ..Shader::default() };
+    assert_eq!(shader.count_after(&["--ssa-rewrite"], Op::Store), 33_001);
 }

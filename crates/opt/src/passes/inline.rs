@@ -4,6 +4,7 @@
 //! long chain is handled once. A function with several gets its own callees first, is cleaned once,
 //! and is then copied.
 
+use super::bounds::too_deep_to_inline;
 use super::inlined_at::Scopes;
 use crate::flow::{add_selection_merge, end_in_return, merge_returns};
 use crate::session::{Flow, Session, function_size, replace_value};
@@ -36,7 +37,8 @@ enum Plan {
 /// removed; those that were copied stay.
 pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
     let graph = CallGraph::new(s.ctx);
-    let kept_as_calls = wrap_aborts(s, &graph, false);
+    let mut kept_as_calls = too_deep_to_inline(s.ctx, &graph);
+    kept_as_calls.extend(wrap_aborts(s, &graph, false));
     let mut plans: FxHashMap<Id, Plan> = FxHashMap::default();
     let unreached =
         s.ctx.functions().into_iter().filter(|&function| !inlining.is_pipeline && !graph.contains(function));

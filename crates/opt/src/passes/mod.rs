@@ -1,5 +1,6 @@
 //! The engines that pipelines and flags are made of, apart from `simplify` and `flow`.
 
+pub(crate) mod bounds;
 pub(crate) mod copies;
 pub(crate) mod globals;
 pub(crate) mod identical;

@@ -1,0 +1,72 @@
+//! Keeps results within SPIR-V's universal limits, which valid inputs can come close to.
+
+use crate::session::Flow;
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirel_grammar::Op;
+use spirel_ir::{CallGraph, Context, Id};
+
+/// How deep constructs may nest.
+const DEEPEST: usize = 1023;
+/// The levels that inlining may add to a function with constructs, to end it in one place.
+const ADDED_LEVELS: usize = 3;
+
+/// The functions that must stay calls, so that constructs do not nest too deep once all others are inlined.
+pub(crate) fn too_deep_to_inline(ctx: &Context, graph: &CallGraph) -> FxHashSet<Id> {
+    let mut kept = FxHashSet::default();
+    let (mut depths, mut sites) = (FxHashMap::<Id, usize>::default(), FxHashMap::<Id, usize>::default());
+    // Counting constructs is cheaper than nesting them, and nearly always shows that there is room.
+    let has_room = |&function: &Id| {
+        let own = ctx.blocks(function).iter().filter(|&&block| ctx.merge_inst(block).is_some()).count();
+        let below = graph.callees(function).iter().filter_map(|callee| depths.get(callee)).max();
+        let depth = own + ADDED_LEVELS + below.unwrap_or(&0);
+        depths.insert(function, depth);
+        depth <= DEEPEST
+    };
+    if graph.bottom_up().len() < 2 || graph.bottom_up().iter().all(has_room) {
+        return kept;
+    }
+    for &function in graph.bottom_up().iter().filter(|&&function| !ctx.blocks(function).is_empty()) {
+        let Flow { cfg, constructs, .. } = Flow::new(ctx, function);
+        let added = if cfg.numbers().any(|block| cfg.merge(block).is_some()) { ADDED_LEVELS } else { 0 };
+        let mut levels = vec![added; cfg.blocks().len()];
+        for block in cfg.numbers() {
+            levels[block] = constructs.header(block).map_or(added, |header| levels[header] + 1);
+            let calls = ctx.insts(cfg.label(block)).iter().filter(|&&inst| ctx.op(inst) == Op::FunctionCall);
+            sites.extend(calls.map(|&call| (call, levels[block])));
+        }
+        depths.insert(function, levels.into_iter().max().unwrap_or(0));
+    }
+    for function in graph.bottom_up() {
+        let depth = depths.get(function).copied().unwrap_or(0);
+        let within_caller = |call: &Id| sites.get(call).unwrap_or(&0) + depth;
+        if graph.calls_of(*function).iter().any(|call| within_caller(call) > DEEPEST) {
+            kept.insert(*function);
+            continue;
+        }
+        for call in graph.calls_of(*function) {
+            let caller = depths.entry(ctx.parent(ctx.parent(*call))).or_default();
+            *caller = within_caller(call).max(*caller);
+        }
+    }
+    kept
+}
+
+/// Turns each phi that has more entries than an instruction can hold into a variable. Returns whether
+/// there was one.
+pub(crate) fn demote_long_phis(ctx: &mut Context) -> bool {
+    const MOST_OPERANDS: usize = 0xFFFF - 3;
+    let is_long = |&inst: &Id| {
+        ctx.op(inst) == Op::Phi && ctx.arg_count(inst) > MOST_OPERANDS && !ctx.is_pointer_type(ctx.ty(inst))
+    };
+    let phis: Vec<Id> = crate::survey::code(ctx).filter(is_long).collect();
+    for &phi in &phis {
+        let (variable, block) = (ctx.create_local(ctx.ty(phi)), ctx.parent(phi));
+        ctx.add_locals(ctx.parent(block), &[variable]);
+        for (value, from) in ctx.incoming(phi).collect::<Vec<_>>() {
+            ctx.build_at(from, ctx.body_end(from), |b| b.store(variable, value));
+        }
+        // All phis of a block are equally long, so none stays behind this load.
+        ctx.rewrite(phi, Op::Load, &[variable], &[]);
+    }
+    !phis.is_empty()
+}

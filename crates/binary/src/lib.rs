@@ -13,4 +13,6 @@ pub use error::{ParseError, ParseErrorKind};
 pub use id_map::IdMap;
 pub use module::{Inst, Module, NumberType, Operand};
 pub use parse::ParseOptions;
-pub use words::{HEADER_WORDS, Header, MAGIC, declarations, push_instruction, push_string, string_bytes, to_bytes, words_from_bytes};
+pub use words::{
+    HEADER_WORDS, Header, MAGIC, declarations, push_instruction, push_string, string_bytes, to_bytes, words_from_bytes,
+};

@@ -55,6 +55,17 @@ fn damaged_jobs_are_refused_or_come_back() {
 }
 
 #[test]
+fn damaged_logs_are_refused_or_replayed() {
+    let log = |seed| {
+        let options = spirel_fuzz::Options { seed, ..Default::default() };
+        let mut log = spirel_fuzz::fuzz(&properties::original(), &[], &options).unwrap().log;
+        log.transformations.truncate(30);
+        log.to_text().into_bytes()
+    };
+    holds(properties::log, &[1, 2, 3].map(log), damaged_text);
+}
+
+#[test]
 fn damaged_modules_that_are_valid_stay_valid() {
     holds(properties::optimization, &[samples("opt", "spvasm"), samples("flags", "spvasm")].concat(), damaged_module);
 }

@@ -3,6 +3,7 @@
 
 use rand::{Rng, seq::IndexedRandom};
 use spirel_binary::{HEADER_WORDS, Module, words_from_bytes};
+use spirel_fuzz::{Log, Original, replay};
 use spirel_grammar::Op;
 use spirel_opt::{Argument, Optimizer, flags};
 use spirel_run::Job;
@@ -49,6 +50,23 @@ pub fn job(text: &[u8]) -> bool {
     let Ok(job) = Job::from_json(text) else { return false };
     let written = job.to_json();
     assert_eq!(Job::from_json(written.as_bytes()).unwrap().to_json(), written);
+    true
+}
+
+/// The module that logs are replayed on.
+pub fn original() -> Original {
+    let words = assemble(include_bytes!("../../../../examples/lighting.spvasm"), &Default::default()).unwrap();
+    Original::new(&Module::parse(words).unwrap(), &Default::default()).unwrap()
+}
+
+/// A log that is read can be written, read again and replayed.
+pub fn log(text: &[u8]) -> bool {
+    thread_local!(static ORIGINAL: Original = original());
+    let Ok(log) = Log::parse(text) else { return false };
+    let written = log.to_text();
+    assert_eq!(Log::parse(written.as_bytes()).unwrap().to_text(), written);
+    let replayed = ORIGINAL.with(|original| replay(original, &log.transformations, false));
+    assert!(replayed.is_err() || Module::parse(replayed.unwrap().words).is_ok());
     true
 }
 

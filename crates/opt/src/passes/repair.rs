@@ -3,7 +3,7 @@
 use super::promote::{Promotion, promote};
 use super::sweep::{Sweep, sweep};
 use crate::memory::is_access_chain;
-use crate::session::{Flow, Session, replace_value};
+use crate::session::{Facts, Flow, Session, replace_value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Capability, Op, StorageClass};
 use spirel_ir::{Builder, Context, Dominators, Id};
@@ -84,6 +84,21 @@ fn remake_operands(
     }
 }
 
+/// The type in which a value passes through a phi. Numbers that are enabled for storage alone must widen.
+fn carrier_type(ctx: &mut Context, facts: &Facts, value: Id) -> Id {
+    let (ty, scalar) = (ctx.ty(value), ctx.scalar_type(ctx.ty(value)));
+    if facts.is_full_scalar(ctx, scalar) || ctx.op(ty) == Op::TypeMatrix {
+        return ty;
+    }
+    let wide = if ctx.op(scalar) == Op::TypeFloat { ctx.type_float(32) } else { ctx.type_int(32, true) };
+    ctx.type_vector(wide, ctx.lane_count(ty))
+}
+
+fn resize(b: &mut Builder, value: Id, ty: Id) -> Id {
+    let op = if b.op(b.scalar_type(ty)) == Op::TypeFloat { Op::FConvert } else { Op::SConvert };
+    if b.ty(value) == ty { value } else { b.add(op, ty, &[value], &[]) }
+}
+
 /// Adds the phis that new edges have made necessary, where a definition no longer dominates its uses.
 /// The value along a path that skips the definition is undefined.
 pub(crate) fn restore_dominance(s: &mut Session, function: Id) {
@@ -94,13 +109,15 @@ pub(crate) fn restore_dominance(s: &mut Session, function: Id) {
         move |ctx: &Context, value: Id| cfg.block_of(ctx, value).is_some_and(|home| !dominators.dominates(home, block))
     };
     let (mut variables, mut order): (FxHashMap<Id, Id>, Vec<Id>) = Default::default();
+    let facts = s.facts;
     let mut reload = |b: &mut Builder, value: Id| {
-        let ty = b.ty(value);
+        let ty = carrier_type(b, &facts, value);
         let variable = *variables.entry(value).or_insert_with(|| {
             order.push(b.create_local(ty));
             order[order.len() - 1]
         });
-        b.load(variable)
+        let carried = b.load(variable);
+        resize(b, carried, b.ty(value))
     };
     for block in cfg.numbers().filter(|&block| cfg.is_reachable(block)) {
         let label = cfg.label(block);
@@ -132,7 +149,10 @@ pub(crate) fn restore_dominance(s: &mut Session, function: Id) {
     let mut unsaved = Vec::new();
     s.ctx.rebuild_function(function, |b, inst| {
         if b.op(inst) != Op::Phi {
-            unsaved.drain(..).for_each(|(variable, value)| _ = b.store(variable, value));
+            for (variable, value) in unsaved.drain(..) {
+                let carried = resize(b, value, b.pointee(b.ty(variable)));
+                b.store(variable, carried);
+            }
         }
         unsaved.extend(variables.get(&inst).map(|&variable| (variable, inst)));
     });

@@ -31,7 +31,9 @@ impl Variant {
         let (cfg, constructs) = (&flow.cfg, &flow.constructs);
         let (sources, targets) = (from.number..to.number, from.number + 1..=to.number);
         let stays_inside = sources.clone().all(|block| {
-            let mut next = cfg.successors(block).iter().copied().chain(cfg.merge(block));
+            let named =
+                self.args(self.merge_inst(cfg.label(block)).unwrap_or_default()).map(|label| cfg.number(self, label));
+            let mut next = cfg.successors(block).iter().copied().chain(named);
             next.all(|next| targets.contains(&next))
         });
         let is_entered_once = targets.clone().all(|block| {

@@ -3,7 +3,7 @@
 use crate::facts::Fact;
 use crate::place::Spot;
 use crate::variant::{Ref, Variant};
-use spirel_grammar::{Decoration, Op};
+use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Id, Section};
 
 /// The longest array that is copied, stored or passed whole.
@@ -46,11 +46,17 @@ impl Variant {
         self.is_number(ty) || (self.element_count(ty).is_some() && !self.type_contains(ty, is_unfit))
     }
 
-    /// Whether a function's values can all pass through the phis that a new edge may need. Numbers that are
-    /// enabled for storage alone cannot.
+    /// Whether a function's values all survive a new edge. An image or a sampler cannot pass through a phi,
+    /// and only one from a resource can be loaded again instead.
     pub(crate) fn can_gain_edges(&self, function: Id) -> bool {
-        let is_for_storage = |ty: Id| (self.is_int(ty) || self.is_float(ty)) && !self.is_data(ty);
-        !self.function_insts(function).any(|inst| is_for_storage(self.ty(inst)))
+        let is_stuck = |inst: Id| {
+            matches!(self.op(self.ty(inst)), Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage)
+                && match self.op(inst) {
+                    Op::Load => self.storage_class(self.ty(self.arg(inst, 0))) != StorageClass::UniformConstant,
+                    op => op == Op::FunctionCall,
+                }
+        };
+        !self.function_insts(function).any(is_stuck)
     }
 
     pub(crate) fn is_float(&self, ty: Id) -> bool {

@@ -207,6 +207,12 @@ impl Variant {
         let first = self.id_count();
         effect(self);
         self.flows.get_mut().clear();
+        // A kernel's branches need no merge instructions, and edits do not keep them true there.
+        for id in (first..self.id_count()).map(Id::from_index).filter(|_| !self.is_structured()).collect::<Vec<_>>() {
+            if matches!(self.op(id), Op::SelectionMerge | Op::LoopMerge) && self.is_placed(id) {
+                self.detach(id);
+            }
+        }
         let created = (first..self.id_count()).map(Id::from_index).filter(|&id| !self.is_removed(id));
         let (own, shared): (Vec<Id>, Vec<Id>) =
             created.partition(|&id| self.parent(id).is_some() || matches!(self.op(id), Op::Function | Op::Variable));

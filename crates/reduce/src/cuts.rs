@@ -37,6 +37,7 @@ pub(crate) const CUTS: &[Cut] = &[
     local(code::forwardable, code::forward),
     local(code::calls, code::inline),
     global(code::parameters, code::remove_parameters),
+    global(declarations::other_entry_functions, declarations::make_entry_function),
     global(declarations::unused, declarations::remove_with_users),
     global(declarations::composite_constants, declarations::zero),
     global(declarations::unused_members, declarations::remove_members),

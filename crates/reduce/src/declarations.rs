@@ -22,6 +22,19 @@ pub(crate) fn entry_points(ctx: &Context, _: &[Id]) -> Vec<Target> {
     in_sections(ctx, &[Section::EntryPoints])
 }
 
+/// Functions that could take the place of the first entry point's.
+pub(crate) fn other_entry_functions(ctx: &Context, functions: &[Id]) -> Vec<Target> {
+    let entry = ctx.entry_functions().next().unwrap_or_default();
+    plain(functions.iter().copied().filter(|&other| other != entry && ctx.arg(other, 1) == ctx.arg(entry, 1)))
+}
+
+pub(crate) fn make_entry_function(ctx: &mut Context, targets: &[Target]) {
+    let (entry, other) = (ctx.entry_functions().next().unwrap_or_default(), targets[0].0);
+    if entry != other && !ctx.is_removed(other) {
+        ctx.replace(entry, other);
+    }
+}
+
 pub(crate) fn preamble(ctx: &Context, _: &[Id]) -> Vec<Target> {
     in_sections(ctx, &[Section::Capabilities, Section::Extensions, Section::Modes, Section::Groups])
 }

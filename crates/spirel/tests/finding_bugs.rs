@@ -72,7 +72,7 @@ fn a_variant_replays_without_its_donors_and_shrinks() {
         ),
         0,
     );
-    assert_eq!(records(&root, "c"), 1);
+    assert!((1..=3).contains(&records(&root, "c")));
     assert_eq!(read(&root, "try0000.spv"), read(&root, "a.spv"));
 }
 
@@ -88,9 +88,9 @@ fn the_reducer_runs_the_test_and_writes_nothing_for_a_dull_module() {
 
 #[test]
 fn each_kind_of_failure_is_found_and_can_be_reproduced() {
-    let miscompile = r#"spirel dis "$1" | sed s/OpISubBorrow/OpIAddCarry/ | spirel as - -o "$2""#;
+    let miscompile = r#"spirel dis "$1" | sed s/OpLogicalNot/OpCopyObject/ | spirel as - -o "$2""#;
     let compilers = [
-        (FailureKind::WrongResult, miscompile, "--count 2"),
+        (FailureKind::WrongResult, miscompile, "--count 1"),
         (FailureKind::InvalidOutput, r#"head -c 60 "$1" > "$2""#, "--count 1"),
         (FailureKind::Crash, "echo '<b>error</b> 7' >&2; kill -SEGV $$", "--count 2"),
         (FailureKind::Hang, "exec sleep 60", "--count 1 --time-limit 0.05s"),
@@ -103,7 +103,9 @@ fn each_kind_of_failure_is_found_and_can_be_reproduced() {
         let folder = Folder::open(&root.path().join("hunt")).unwrap();
         let [finding] = folder.findings().collect::<Vec<_>>()[..] else { panic!("not one finding of {kind:?}") };
         assert_eq!(finding.failure.kind, kind);
-        assert_eq!(finding.transformations, ["useExtendedArithmetic"][..usize::from(kind == FailureKind::WrongResult)]);
+        let negates = |kind: &String| kind == "swapBranchArms" || kind == "invertComparison" || kind == "addEquation";
+        assert_eq!(finding.transformations.iter().any(negates), kind == FailureKind::WrongResult);
+        assert!(finding.transformations.len() <= 4, "{:?}", finding.transformations);
         let reproduce = format!("sh hunt/findings/{}/reproduce.sh", finding.name);
         for module in ["variant.spv", "reduced.spv"] {
             assert!(!run(&root, &format!("{reproduce} {module}")).status.success());

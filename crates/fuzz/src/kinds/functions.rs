@@ -34,7 +34,6 @@ impl Transform for InlineCall {
             (1..=LARGEST_INLINED).contains(&v.function_insts(callee).count()) && !leads_to(v, callee, spot.function)
         );
         require!(!v.is_continuing(spot) || !v.function_insts(callee).any(|inst| v.op(inst).is_abort()));
-        require!(v.can_gain_edges(callee));
         require!(v.op(v.ty(call)) == Op::TypeVoid || v.is_data(v.ty(call)));
         effect(move |v| {
             // The callee may need all the uses of a parameter to agree.
@@ -129,7 +128,6 @@ impl Transform for MergeReturns {
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let function = v.definition(self.function).filter(|&function| has_several_returns(v, function))?;
         require!(v.op(v.ty(function)) == Op::TypeVoid || v.is_data(v.ty(function)));
-        require!(v.can_gain_edges(function));
         effect(move |v| edit::merge_returns(&mut v.ctx, function))
     }
 }
@@ -214,7 +212,7 @@ impl Signature {
 }
 
 record! {
-    /// Adds an irrelevant parameter.
+    /// Adds an irrelevant parameter. If its type is gone, it is an integer.
     AddParameter { function: Ref, ty: Ref }
 }
 
@@ -224,9 +222,10 @@ impl Transform for AddParameter {
     }
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
-        let (signature, ty) = (Signature::new(v, self.function)?, v.get(self.ty).filter(|&ty| v.is_data(ty))?);
+        let (signature, ty) = (Signature::new(v, self.function)?, v.get(self.ty).filter(|&ty| v.is_data(ty)));
         require!(signature.params.len() < MOST_PARAMETERS);
         effect(move |v| {
+            let ty = ty.unwrap_or_else(|| v.ctx.type_int(32, false));
             let (param, zero) = (v.ctx.create(Op::FunctionParameter, ty, &[], &[]), v.ctx.null(ty));
             v.facts.add_irrelevant(param);
             signature.change(v, [&signature.params[..], &[param]].concat(), |v, call, mut arguments| {

@@ -113,9 +113,9 @@ pub struct Failure {
     pub detail: String,
 }
 
-/// A message without its numbers, ids, paths and quoted names.
+/// A message without its numbers, ids and paths.
 fn signature(message: &str) -> String {
-    let is_particular = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "%/\\[".contains(c));
+    let is_particular = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "%/\\".contains(c));
     let words = message.split_whitespace().take(40).map(|word| if is_particular(word) { "_" } else { word });
     let mut words: Vec<&str> = words.collect();
     words.dedup();

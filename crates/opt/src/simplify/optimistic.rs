@@ -10,15 +10,24 @@ use spirel_ir::{Context, Effects, Id, Table};
 /// Each sweep takes in one more trip round the back edges. A function that needs more is left as it is.
 const MOST_SWEEPS: usize = 64;
 
-/// Whether some loop has a phi that starts as a constant and may just be passed around. For any other
-/// phi, optimism seldom finds more than the plain walk.
+/// Whether some loop has a phi that starts as a constant, and changes only under a test of itself or to
+/// that constant. For any other phi, optimism seldom finds more than the plain walk.
 pub(crate) fn may_keep_constant(ctx: &Context, flow: &Flow) -> bool {
-    let passes_on =
-        |phi: Id, next: Id| matches!(ctx.op(next), Op::Phi | Op::Select) && ctx.args(next).any(|arg| arg == phi);
+    let condition_of = |join: Id| {
+        let header = flow.constructs.merge_of(flow.cfg.block_of(ctx, join)?)?;
+        ctx.args(ctx.terminator(flow.cfg.label(header))).next()
+    };
+    let may_keep = |phi: Id, next: Id| {
+        let tests_itself = || {
+            condition_of(next).is_some_and(|condition| condition == phi || ctx.args(condition).any(|arg| arg == phi))
+        };
+        let adds_nothing =
+            || ctx.incoming(next).all(|(value, _)| value == phi || ctx.args(phi).any(|start| start == value));
+        ctx.op(next) == Op::Phi && ctx.args(next).any(|arg| arg == phi) && (tests_itself() || adds_nothing())
+    };
     let headers = flow.cfg.numbers().filter(|&block| flow.cfg.continue_target(block).is_some());
-    headers
-        .flat_map(|header| ctx.phis(flow.cfg.label(header)))
-        .any(|&phi| ctx.args(phi).any(|value| ctx.is_constant(value)) && ctx.args(phi).any(|next| passes_on(phi, next)))
+    let mut phis = headers.flat_map(|header| ctx.phis(flow.cfg.label(header)));
+    phis.any(|&phi| ctx.args(phi).any(|value| ctx.is_constant(value)) && ctx.args(phi).any(|next| may_keep(phi, next)))
 }
 
 /// Replaces the values that are constant. Branches on them stay.

@@ -1,4 +1,5 @@
 //! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
+#![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
 mod assemble;
 mod batch;
@@ -7,6 +8,8 @@ mod completions;
 mod device;
 mod diff;
 mod dis;
+#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
+mod entry;
 mod equiv;
 mod files;
 mod fuzz;

@@ -85,15 +85,17 @@ fn inline_with(s: &mut Session, wanted: Wanted, clean: &dyn Fn(&mut Session, Id)
 }
 
 pub(crate) fn optimize_functions(s: &mut Session, unrolls: bool) {
+    optimize_chosen(s, &s.definitions(), unrolls);
+}
+
+pub(crate) fn optimize_chosen(s: &mut Session, functions: &[Id], unrolls: bool) {
     let entries: FxHashSet<Id> = s.ctx.entry_functions().collect();
-    let has_calls = s
-        .definitions()
-        .into_iter()
-        .any(|function| s.ctx.function_insts(function).any(|inst| s.ctx.op(inst) == Op::FunctionCall));
-    s.each_function(|s, function| {
+    // Unreachable functions are gone by now.
+    let has_calls = s.ctx.functions().iter().any(|function| !entries.contains(function));
+    for &function in functions {
         optimize_function(s, function, Effort::Final { is_alone: !has_calls && entries.contains(&function) }, unrolls);
         legalize_handles(s, function);
-    });
+    }
     if has_calls {
         remove_dead_functions(s);
     }
@@ -105,7 +107,7 @@ pub(crate) fn finish(s: &mut Session) {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Effort {
+enum Effort {
     /// The copies are optimized again, so this only has to make them small.
     BeforeCopying,
     Final {
@@ -114,7 +116,7 @@ pub(crate) enum Effort {
 }
 
 /// Runs the engines on one function, and again for as long as one opens work for another.
-pub(crate) fn optimize_function(s: &mut Session, function: Id, effort: Effort, unrolls: bool) {
+fn optimize_function(s: &mut Session, function: Id, effort: Effort, unrolls: bool) {
     // Each level of nested unrolled loops takes a round.
     const MOST_ROUNDS: usize = 24;
     let sweeping = Sweep { is_alone: effort == Effort::Final { is_alone: true }, ..Sweep::ALL };

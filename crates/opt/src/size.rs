@@ -1,16 +1,18 @@
 //! `-Os`.
 
 use crate::flags::{Flag, stage};
-use crate::loops::has_control;
+use crate::loops::unroll::has_short_marked_loop;
 use crate::passes::identical::merge_identical_functions;
 use crate::passes::members::remove_dead_members;
 use crate::passes::params::shrink_signatures;
 use crate::passes::private::private_to_local;
 use crate::passes::repair::holds_handle;
-use crate::pipeline::{Effort, finish, inline_and_clean, optimize_function, optimize_functions, unify_constants};
+use crate::pipeline::{finish, inline_and_clean, inline_as_is, optimize_chosen, optimize_functions, unify_constants};
 use crate::session::Session;
-use spirel_grammar::{LoopControl, Op, StorageClass};
-use spirel_ir::{Context, Id};
+use rustc_hash::{FxHashMap, FxHasher};
+use spirel_grammar::{Op, StorageClass};
+use spirel_ir::{CallGraph, Context, Id};
+use std::hash::{Hash, Hasher};
 
 pub(crate) const SIZE: &[Flag] = &[
     stage("shrink-functions", shrink_functions),
@@ -23,57 +25,66 @@ pub(crate) const SIZE: &[Flag] = &[
 ];
 
 /// Calls and loops usually make the smaller module, but inlining and unrolling everything sometimes
-/// lets most of it fold away. Where the two differ, this tries both.
+/// lets much of it fold away. Where that would not start out far larger, this tries it too.
 fn shrink_functions(s: &mut Session) {
     unify_constants(s);
-    let (original, size) = (s.ctx.clone(), s.ctx.id_count());
     keep_calls(s);
-    let wants_unrolling =
-        |function: Id| s.ctx.blocks(function).iter().any(|&block| has_control(s.ctx, block, LoopControl::Unroll));
-    if !has_calls(s.ctx) && !s.ctx.functions().into_iter().any(wants_unrolling) {
-        return;
+    let graph = CallGraph::new(s.ctx);
+    let (mut written, mut expanded): (usize, FxHashMap<Id, usize>) = Default::default();
+    for &function in graph.bottom_up() {
+        let own = function_words(s.ctx, function);
+        let callees = graph.callees(function).iter().filter_map(|callee| expanded.get(callee));
+        expanded.insert(function, callees.fold(own, |total, &callee| total.saturating_add(callee)));
+        written += own;
     }
-    let compact = std::mem::replace(s.ctx, original);
-    // What grows further than this does not shrink back.
-    let growth_left = std::mem::replace(&mut s.growth_left, 2 * size);
-    inline_and_clean(s, &|_, _, _| true, true);
-    private_to_local(s);
-    optimize_functions(s, true);
-    let legal = !s.ctx.functions().into_iter().any(|function| needs_inlining(s.ctx, function));
-    if !legal || code_words(&compact) <= code_words(s.ctx) {
-        *s.ctx = compact;
+    let roots = graph.bottom_up().iter().filter(|&&function| graph.is_external(function));
+    let inlined = roots.fold(0usize, |total, root| total.saturating_add(expanded[root]));
+    let inlines = inlined > written && inlined < written + written / 2 + 768;
+    let unrolls = graph.bottom_up().iter().any(|&function| has_short_marked_loop(s.ctx, function));
+    if inlines || unrolls {
+        let compact = s.ctx.clone();
+        if inlines {
+            inline_as_is(s, &|_, _, _| true);
+            private_to_local(s);
+        }
+        optimize_functions(s, true);
+        if code_words(&compact) <= code_words(s.ctx) {
+            *s.ctx = compact;
+        }
     }
-    s.growth_left = growth_left;
 }
 
-fn has_calls(ctx: &Context) -> bool {
-    ctx.functions()
-        .into_iter()
-        .any(|function| ctx.function_insts(function).any(|inst| ctx.op(inst) == Op::FunctionCall))
+/// Changes whenever a pass adds or removes one of a function's parameters or instructions.
+fn fingerprint(ctx: &Context, function: Id) -> u64 {
+    let mut hasher = FxHasher::default();
+    ctx.params(function).iter().copied().chain(ctx.function_insts(function)).for_each(|inst| inst.hash(&mut hasher));
+    hasher.finish()
 }
 
 fn keep_calls(s: &mut Session) {
     // Each round can leave functions with fewer calls or fewer parameters than the one before saw.
     const MOST_ROUNDS: usize = 3;
     inline_and_clean(s, &is_worth_inlining, false);
-    for _ in 0..MOST_ROUNDS {
-        private_to_local(s);
-        optimize_functions(s, false);
-        if !has_calls(s.ctx) {
-            return;
-        }
-        let size = s.ctx.id_count();
-        if shrink_signatures(s) {
-            s.each_function(|s, function| optimize_function(s, function, Effort::BeforeCopying, false));
-            shrink_signatures(s);
-        }
-        let merged = merge_identical_functions(s);
-        crate::pipeline::inline_as_is(s, &is_worth_inlining);
-        if !merged && s.ctx.id_count() == size {
-            return;
-        }
-    }
+    private_to_local(s);
+    shrink_signatures(s);
     optimize_functions(s, false);
+    for _ in 0..MOST_ROUNDS {
+        let before: FxHashMap<Id, u64> =
+            s.definitions().into_iter().map(|function| (function, fingerprint(s.ctx, function))).collect();
+        if before.len() == 1 {
+            return;
+        }
+        shrink_signatures(s);
+        let merged = merge_identical_functions(s);
+        inline_as_is(s, &is_worth_inlining);
+        private_to_local(s);
+        let mut changed = s.definitions();
+        changed.retain(|&function| before.get(&function) != Some(&fingerprint(s.ctx, function)));
+        if changed.is_empty() && !merged {
+            return;
+        }
+        optimize_chosen(s, &changed, false);
+    }
 }
 
 /// Whether a function copies images, samplers or pointers around in a way that drivers do not take.

@@ -6,7 +6,7 @@ use super::{copy_blocks, each_loop, hand_over_roles, has_control, loop_insts};
 use crate::flow::end_in_branch;
 use crate::session::{Flow, Session, blocks_size, replace_value};
 use spirel_grammar::{LoopControl, Op};
-use spirel_ir::{Context, Id, Loc};
+use spirel_ir::{Context, Id, Loc, Loop};
 
 /// The largest that one loop may become, in instructions.
 pub const LARGEST_UNROLLED: usize = 250_000;
@@ -49,6 +49,21 @@ fn count_trips(s: &mut Session, simple: SimpleLoop, most: usize) -> Option<usize
         s.vain_trips_left = s.vain_trips_left.saturating_sub(steps);
     }
     trips
+}
+
+/// Whether a function has a marked loop that would not be much code even unrolled.
+pub(crate) fn has_short_marked_loop(ctx: &Context, function: Id) -> bool {
+    const SHORT: usize = 256;
+    let is_marked = |header: Id| has_control(ctx, header, LoopControl::Unroll);
+    ctx.blocks(function).iter().any(|&block| is_marked(block)) && {
+        let flow = Flow::new(ctx, function);
+        let mut marked = Loop::all(&flow.cfg)
+            .filter_map(|blocks| SimpleLoop::new(ctx, &flow, blocks))
+            .filter(|simple| is_marked(simple.header));
+        marked.any(|simple| {
+            simple.trip_count(ctx, SHORT / blocks_size(ctx, &flow.cfg.blocks()[simple.blocks.blocks()])).is_some()
+        })
+    }
 }
 
 /// Whether a loop is a tree reduction, which halves a stride between barriers. Its steps cannot overlap

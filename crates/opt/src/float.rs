@@ -1,5 +1,6 @@
 //! Which liberties a module grants with floating-point operations.
 
+use crate::values::{shape_of, splat_bits};
 use crate::{FloatMode, Options};
 use spirel_grammar::{Decoration, ExecutionMode, FPFastMathMode as Fast, Op};
 use spirel_ir::{Context, Id, Section};
@@ -124,5 +125,27 @@ impl FloatModel {
 
 #[inline]
 fn is_special_value_test(ctx: &Context, inst: Id) -> bool {
-    matches!(ctx.op(inst), Op::IsNan | Op::IsInf | Op::IsFinite | Op::Unordered | Op::Ordered)
+    match ctx.op(inst) {
+        Op::IsNan | Op::IsInf | Op::IsFinite | Op::Unordered | Op::Ordered => true,
+        // The comparisons of floats.
+        Op(180..=191) => is_test_by_hand(ctx, inst),
+        _ => false,
+    }
+}
+
+/// Whether a comparison is `x != x`, or is of `x - x`, `x * 0` or an infinity.
+fn is_test_by_hand(ctx: &Context, comparison: Id) -> bool {
+    let has_twins = |inst: Id| {
+        let (left, right) = (ctx.arg(inst, 0), ctx.arg(inst, 1));
+        left == right || (ctx.op(left) == Op::Load && ctx.same_content(left, right))
+    };
+    let number = |value: Id| Some(shape_of(ctx, ctx.ty(value))?.scalar.to_f64(splat_bits(ctx, value)?));
+    let is_telling = |side: Id| match ctx.op(side) {
+        Op::FSub => has_twins(side),
+        Op::FMul | Op::VectorTimesScalar => {
+            ctx.args(side).any(|factor| ctx.is_constant(factor) && number(factor) == Some(0.0))
+        }
+        _ => ctx.is_constant(side) && number(side).is_some_and(f64::is_infinite),
+    };
+    has_twins(comparison) || ctx.args(comparison).any(is_telling)
 }

@@ -48,35 +48,9 @@ pub fn assemble(text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>, Asse
     if let Some(message) = refusal {
         return Err(AssembleError::new(text, 0..0, message.into()));
     }
-    let version = options.target_env.map(|env| env.spirv).or_else(|| declared_version(text)).unwrap_or(Version::LATEST);
-    let mut assembler = Assembler {
-        text,
-        version,
-        lexer: Lexer::new(text),
-        ids: Ids::new(text, options.preserve_numeric_ids),
-        out: Vec::with_capacity(text.len() / 8 + HEADER_WORDS),
-        start: 0,
-        name: "",
-        result: None,
-        opcodes: FxHashMap::with_capacity_and_hasher(100, Default::default()),
-        enumerants: FxHashMap::default(),
-        ext_insts: FxHashMap::default(),
-        value_types: IdMap::growing(text.len() / 8),
-        types: FxHashMap::default(),
-        sets: FxHashMap::default(),
-    };
-    assembler.out.resize(HEADER_WORDS, 0);
-    while !assembler.lexer.at_end() {
-        assembler.instruction().map_err(|error| *error)?;
-    }
-    // A C string's terminator may end the text, but nothing must be lost behind one.
-    if assembler.lexer.rest().iter().any(|&byte| byte != 0 && !byte.is_ascii_whitespace()) {
-        let at = text.len() - assembler.lexer.rest().len();
-        return Err(AssembleError::new(text, at..at + 1, "the text goes on after a NUL byte".into()));
-    }
-    let header = Header { version, generator: 0, bound: assembler.ids.bound(), schema: 0 };
-    assembler.out[..HEADER_WORDS].copy_from_slice(&header.words());
-    Ok(assembler.out)
+    let mut assembler = Assembler::new(text, text.len(), options).over(text);
+    assembler.run().map_err(|error| *error)?;
+    Ok(assembler.finish())
 }
 
 /// Boxed, so that the usual result fits a register.
@@ -89,20 +63,20 @@ enum Flow {
     Free,
 }
 
-struct Assembler<'t> {
+pub(crate) struct Assembler<'t> {
     text: &'t [u8],
     version: Version,
     lexer: Lexer<'t>,
-    ids: Ids<'t>,
+    ids: Ids,
     out: Vec<u32>,
     /// The current instruction: where its words start, its name, and its `%id =` until that is encoded.
     start: usize,
     name: &'static str,
     result: Option<Word<'t>>,
     /// The names seen so far; hashing beats searching the grammar.
-    opcodes: FxHashMap<Key<'t>, &'static Entry>,
-    enumerants: FxHashMap<(Kind, Key<'t>), &'static Entry>,
-    ext_insts: FxHashMap<(ExtSet, Key<'t>), Option<&'static Entry>>,
+    opcodes: FxHashMap<Key<'static>, &'static Entry>,
+    enumerants: FxHashMap<(Kind, Key<'static>), &'static Entry>,
+    ext_insts: FxHashMap<(ExtSet, Key<'static>), &'static Entry>,
     value_types: IdMap<u32>,
     types: FxHashMap<u32, Option<NumberType>>,
     sets: FxHashMap<u32, ExtSet>,
@@ -135,7 +109,80 @@ fn unescaped(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     Some(plain.into())
 }
 
+impl Assembler<'static> {
+    /// For a listing of `size` bytes that begins with `start`. To keep numeric ids, that must be all of it.
+    pub fn new(start: &[u8], size: usize, options: &AssembleOptions) -> Self {
+        let version = options.target_env.map(|env| env.spirv).or_else(|| declared_version(start));
+        let mut out = Vec::with_capacity(size / 8 + HEADER_WORDS);
+        out.resize(HEADER_WORDS, 0);
+        Assembler {
+            text: &[],
+            version: version.unwrap_or(Version::LATEST),
+            lexer: Lexer::new(&[]),
+            ids: Ids::new(start, size, options.preserve_numeric_ids),
+            out,
+            start: 0,
+            name: "",
+            result: None,
+            opcodes: FxHashMap::with_capacity_and_hasher(100, Default::default()),
+            enumerants: FxHashMap::default(),
+            ext_insts: FxHashMap::default(),
+            value_types: IdMap::growing(size / 8),
+            types: FxHashMap::default(),
+            sets: FxHashMap::default(),
+        }
+    }
+}
+
 impl<'t> Assembler<'t> {
+    /// Goes on with another text.
+    pub fn over(self, text: &[u8]) -> Assembler<'_> {
+        let Assembler {
+            version, ids, out, start, name, opcodes, enumerants, ext_insts, value_types, types, sets, ..
+        } = self;
+        let (lexer, result) = (Lexer::new(text), None);
+        Assembler {
+            text,
+            version,
+            lexer,
+            ids,
+            out,
+            start,
+            name,
+            result,
+            opcodes,
+            enumerants,
+            ext_insts,
+            value_types,
+            types,
+            sets,
+        }
+    }
+
+    /// Assembles all of the current text.
+    #[inline(never)]
+    pub fn run(&mut self) -> Fallible<()> {
+        while !self.lexer.at_end() {
+            self.instruction()?;
+        }
+        // A C string's terminator may end the text, but nothing must be lost behind one.
+        if self.lexer.rest().iter().any(|&byte| byte != 0 && !byte.is_ascii_whitespace()) {
+            let start = self.text.len() - self.lexer.rest().len();
+            return Err(self.error(Word { text: &[0], start }, "the text goes on after a NUL byte".into()));
+        }
+        Ok(())
+    }
+
+    pub fn met_nul(&self) -> bool {
+        !self.lexer.rest().is_empty()
+    }
+
+    pub fn finish(mut self) -> Vec<u32> {
+        let header = Header { version: self.version, generator: 0, bound: self.ids.bound(), schema: 0 };
+        self.out[..HEADER_WORDS].copy_from_slice(&header.words());
+        self.out
+    }
+
     #[cold]
     fn error(&self, word: Word, message: String) -> Box<AssembleError> {
         let span = if word.text.is_empty() { self.lexer.taken..self.lexer.taken } else { word.span() };
@@ -168,7 +215,7 @@ impl<'t> Assembler<'t> {
             _ => {}
         }
         let entry = match self.opcodes.get(&Key(word.text)) {
-            Some(entry) => entry,
+            Some(&entry) => entry,
             None => self.new_opcode(word)?,
         };
         let (op, operands) = (Op(entry.value as u16), entry.operands());
@@ -220,7 +267,7 @@ impl<'t> Assembler<'t> {
             let (name, needed) = (entry.name(), entry.version);
             return Err(self.error(word, format!("{name} needs SPIR-V {needed}, but the target is {}", self.version)));
         }
-        self.opcodes.insert(Key(word.text), entry);
+        self.opcodes.insert(Key(entry.name().as_bytes()), entry);
         Ok(entry)
     }
 
@@ -336,12 +383,12 @@ impl<'t> Assembler<'t> {
     }
 
     fn enumerant(&mut self, kind: Kind, word: Word<'t>) -> Fallible<&'static Entry> {
-        if let Some(entry) = self.enumerants.get(&(kind, Key(word.text))) {
+        if let Some(&entry) = self.enumerants.get(&(kind, Key(word.text))) {
             return Ok(entry);
         }
         let family = kind.enumerants();
         let entry = family.find(word.text).ok_or_else(|| self.unknown(kind.name(), word, family.names()))?;
-        self.enumerants.insert((kind, Key(word.text)), entry);
+        self.enumerants.insert((kind, Key(entry.name().as_bytes())), entry);
         Ok(entry)
     }
 
@@ -370,7 +417,9 @@ impl<'t> Assembler<'t> {
             return Err(self.error(word, "the id before this is not that of an earlier OpExtInstImport".into()));
         };
         let family = set.instructions();
-        if let Some(entry) = *self.ext_insts.entry((set, Key(word.text))).or_insert_with(|| family.find(word.text)) {
+        let known = self.ext_insts.get(&(set, Key(word.text))).copied();
+        let remember = |&entry: &&'static Entry| _ = self.ext_insts.insert((set, Key(entry.name().as_bytes())), entry);
+        if let Some(entry) = known.or_else(|| family.find(word.text).inspect(remember)) {
             self.out.push(entry.value);
             if self.nested_operands(entry.operands())? == Flow::Free {
                 return Ok(Flow::Free);

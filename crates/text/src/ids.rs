@@ -6,12 +6,22 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use spirel_binary::IdMap;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
-pub(crate) struct Ids<'t> {
+struct Named {
+    /// Where the name lies in `Ids::names`.
+    span: Range<u32>,
+    id: u32,
+    /// Kept so that growing the table does not visit the names again.
+    hash: u32,
+}
+
+pub(crate) struct Ids {
     /// Most names are small decimal numbers, which need no hashing.
     by_number: IdMap<u32>,
-    /// Each name with its id and its hash, so that growing the table does not visit the text again.
-    by_name: HashTable<(Key<'t>, u32, u32)>,
+    by_name: HashTable<Named>,
+    /// The other names, end to end.
+    names: Vec<u8>,
     /// Where numeric ids are kept: those of the text that `next` has not passed, largest first.
     reserved: Option<Vec<u32>>,
     next: u32,
@@ -38,8 +48,8 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-impl<'t> Ids<'t> {
-    pub fn new(text: &'t [u8], preserve_numbers: bool) -> Self {
+impl Ids {
+    pub fn new(text: &[u8], size: usize, preserve_numbers: bool) -> Self {
         let reserved = preserve_numbers.then(|| {
             let (mut lexer, mut numbers) = (Lexer::new(text), Vec::new());
             while !lexer.at_end() {
@@ -49,10 +59,11 @@ impl<'t> Ids<'t> {
             numbers.dedup();
             numbers
         });
-        let by_number = IdMap::growing(text.len() / 8);
+        let by_number = IdMap::growing(size / 8);
         Ids {
+            names: Vec::with_capacity(size / 16),
             by_number,
-            by_name: HashTable::with_capacity((text.len() / 512).min(1 << 12)),
+            by_name: HashTable::with_capacity((size / 512).min(1 << 12)),
             reserved,
             next: 1,
             largest: 0,
@@ -65,7 +76,7 @@ impl<'t> Ids<'t> {
 
     /// The id for a name without its `%`, or `None` if that is no name.
     #[inline(always)]
-    pub fn get(&mut self, name: &'t [u8]) -> Option<u32> {
+    pub fn get(&mut self, name: &[u8]) -> Option<u32> {
         let Some(number) = decimal(name).filter(|_| self.reserved.is_none()) else { return self.named(name) };
         let mut id = self.by_number.get(number);
         if id == 0 {
@@ -76,7 +87,7 @@ impl<'t> Ids<'t> {
     }
 
     #[inline(never)]
-    fn named(&mut self, name: &'t [u8]) -> Option<u32> {
+    fn named(&mut self, name: &[u8]) -> Option<u32> {
         if self.reserved.is_some()
             && let Some(id) = kept_number(name)
         {
@@ -84,17 +95,21 @@ impl<'t> Ids<'t> {
             return Some(id);
         }
         let hash = FxBuildHasher.hash_one(Key(name)) as u32;
-        let found = self.by_name.find(spread(hash), |row| row.2 == hash && row.0 == Key(name));
-        found.map(|row| row.1).or_else(|| self.add_name(name, hash))
+        let spelling = |row: &Named| Key(&self.names[row.span.start as usize..row.span.end as usize]);
+        let found = self.by_name.find(spread(hash), |row| row.hash == hash && spelling(row) == Key(name));
+        found.map(|row| row.id).or_else(|| self.add_name(name, hash))
     }
 
     #[inline(never)]
-    fn add_name(&mut self, name: &'t [u8], hash: u32) -> Option<u32> {
+    fn add_name(&mut self, name: &[u8], hash: u32) -> Option<u32> {
         if name.is_empty() || !name.iter().all(|&byte| is_name_byte(byte)) {
             return None;
         }
         let id = self.fresh();
-        self.by_name.insert_unique(spread(hash), (Key(name), id, hash), |row| spread(row.2));
+        let start = self.names.len() as u32;
+        self.names.extend_from_slice(name);
+        let row = Named { span: start..self.names.len() as u32, id, hash };
+        self.by_name.insert_unique(spread(hash), row, |row| spread(row.hash));
         Some(id)
     }
 

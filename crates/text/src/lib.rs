@@ -20,6 +20,7 @@ mod lex;
 mod names;
 mod nesting;
 mod number;
+mod parts;
 mod print;
 mod scan;
 
@@ -29,4 +30,5 @@ pub use error::{AssembleError, nearest_name};
 pub use hex_stream::{HexStreamError, decode_hex_stream};
 pub use names::{FriendlyNames, IdNames, RawIds};
 pub use number::parse_number;
+pub use parts::assemble_in_parts;
 pub use print::{LineStyle, printable, render_inst, render_operand, write_inst};

@@ -115,3 +115,21 @@ fn damaged_text_is_refused_in_place_or_round_trips() {
         }
     }
 }
+
+#[test]
+fn parts_give_the_same_words_or_none() {
+    let mut rng = ChaCha8Rng::seed_from_u64(3);
+    let plain = ["%a# = OpUndef %t\r\n", "OpStore %a#\n%# Aligned 4 ; OpNop\n", "; \"\n", "%# = OpLoad %t %a#\n"];
+    let awkward = ["OpName %# \"\nOpNop\n%a = \"\n", "%# =\nOpLabel\n", "%#\n= OpLabel\n", "!1\n2\nOpNop\n"];
+    let mut agreed = 0;
+    for round in 0..12 {
+        let lines = [&plain[..], &awkward[..round % 3 * 2]].concat();
+        let line = |_| lines[rng.random_range(0..lines.len())].replace('#', &rng.random_range(1..999).to_string());
+        let text = format!("\u{feff}; Version: 1.2\n{}", (0..5000).map(line).collect::<String>());
+        if let Some(found) = spirel_text::assemble_in_parts(text.as_bytes(), text.len(), &Default::default()) {
+            assert!(found == words(&text), "round {round}");
+            agreed += 1;
+        }
+    }
+    assert!((4..12).contains(&agreed), "{agreed}");
+}

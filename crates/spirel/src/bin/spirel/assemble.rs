@@ -44,7 +44,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         _ => Args::from_arg_matches(&crate::matches(command(), args)?)?,
     };
     let options = AssembleOptions { target_env: args.target_env, preserve_numeric_ids: args.preserve_numeric_ids };
-    let words = files::assemble(&files::display_name(&args.input), &files::read(&args.input)?, &options)?;
+    let words = files::assemble_input(&args.input, &options)?;
     files::write(&args.output, spirel_binary::to_bytes(&words))?;
     Ok(ExitCode::SUCCESS)
 }

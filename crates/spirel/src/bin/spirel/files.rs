@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use spirel_binary::{Module, ParseOptions, declarations, to_bytes, words_from_bytes};
 use spirel_grammar::TargetEnv;
 use spirel_text::{AssembleOptions, declared_version, decode_hex_stream};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::{fmt, fs};
 
@@ -58,6 +58,30 @@ pub fn message(error: &anyhow::Error) -> String {
 /// Assembles the text of the input called `name`.
 pub fn assemble(name: &str, text: &[u8], options: &AssembleOptions) -> Result<Vec<u32>> {
     Ok(spirel_text::assemble(text, options).map_err(|error| Rendered(error.render(name, text, true)))?)
+}
+
+/// Assembles an input. A file, which can be read again to show a fault, is first tried a part at a time.
+pub fn assemble_input(path: &Path, options: &AssembleOptions) -> Result<Vec<u32>> {
+    let file = match is_standard_stream(path) {
+        true => stdin_file(),
+        false => path.is_file().then(|| fs::File::open(path).ok()).flatten(),
+    };
+    if let Some(mut file) = file
+        && let (Ok(start), Ok(metadata)) = (file.stream_position(), file.metadata())
+    {
+        match spirel_text::assemble_in_parts(&file, metadata.len().saturating_sub(start) as usize, options) {
+            Some(words) => return Ok(words),
+            None => _ = file.seek(io::SeekFrom::Start(start))?,
+        }
+    }
+    assemble(&display_name(path), &read(path)?, options)
+}
+
+fn stdin_file() -> Option<fs::File> {
+    cfg_select! {
+        unix => unbuffered(io::stdin()).ok(),
+        _ => None,
+    }
 }
 
 /// The contents of a module's file.

@@ -91,7 +91,7 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
         Verdict::Different(difference) => {
             let options = job_options(difference, &first, args.write_job.as_deref())?;
             if args.write_job.as_deref().is_some_and(files::is_standard_stream) {
-                eprintln!("{verdict}");
+                tell!("{verdict}");
                 return Ok(ExitCode::FAILURE);
             }
             (1, format!("To see it, give each module to `spirel run` with {options}\n"))

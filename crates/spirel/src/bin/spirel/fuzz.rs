@@ -107,7 +107,7 @@ fn assume_facts(original: &mut Original, input: &Path) -> Result<()> {
     }
     for fact in UniformFact::parse_list(&files::read(&path)?).with_context(|| files::display_name(&path))? {
         if let Err(error) = original.assume(&fact) {
-            eprintln!("note: skipping a fact in {}: {error}", path.display());
+            tell!("note: skipping a fact in {}: {error}", path.display());
         }
     }
     Ok(())
@@ -117,7 +117,7 @@ fn read_donors(list: &Path, env: Option<TargetEnv>) -> Result<Vec<Donor>> {
     let text = String::from_utf8(files::read(list)?).with_context(|| files::display_name(list))?;
     let read = |path: &str| anyhow::Ok(Donor::new(&Input::read(Path::new(path), env)?.parse()?)?);
     let paths = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
-    let note = |path: &str, error: &anyhow::Error| eprintln!("note: skipping the donor {path}: {}", error.root_cause());
+    let note = |path: &str, error: &anyhow::Error| tell!("note: skipping the donor {path}: {}", error.root_cause());
     Ok(paths.filter_map(|path| read(path).inspect_err(|error| note(path, error)).ok()).collect())
 }
 
@@ -128,7 +128,7 @@ fn replay(args: &Args, original: &Original, path: &Path) -> Result<Fuzzed> {
     let wanted = &all[..if range > 0 { count } else { all.len() - count }];
     let replayed = spirel_fuzz::replay(original, wanted, args.replay_validation)?;
     if let skipped @ 1.. = wanted.len() - replayed.log.transformations.len() {
-        eprintln!("note: {skipped} of {} transformations do not apply, and were skipped", wanted.len());
+        tell!("note: {skipped} of {} transformations do not apply, and were skipped", wanted.len());
     }
     Ok(replayed)
 }
@@ -137,7 +137,7 @@ fn fuzz(args: &Args, original: &Original) -> Result<Fuzzed> {
     let donors = args.donors.as_deref().map_or(Ok(Vec::new()), |list| read_donors(list, args.target_env))?;
     let seed = args.seed.unwrap_or_else(|| {
         let seed = RandomState::new().hash_one(0) >> 32;
-        eprintln!("note: using --seed={seed}");
+        tell!("note: using --seed={seed}");
         seed
     });
     let strategy = match args.repeated_pass_strategy {
@@ -171,11 +171,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
             let (log, mut test) = (read_log(path)?, Test::new(&args.test, args.shrinker_temp_file_prefix.clone())?);
             let (limit, validate) = (args.shrinker_step_limit, args.replay_validation);
             let shrunk = spirel_fuzz::shrink(&original, &log, limit, validate, |words| test.accepts(words))?;
-            eprintln!(
-                "shrunk from {} to {} transformations",
-                log.transformations.len(),
-                shrunk.log.transformations.len()
-            );
+            tell!("shrunk from {} to {} transformations", log.transformations.len(), shrunk.log.transformations.len());
             shrunk
         }
         _ => fuzz(&args, &original)?,

@@ -126,7 +126,7 @@ fn read_seeds(args: &Args, rules: &spirel_val::Options) -> Result<Vec<Seed>> {
     for path in paths {
         match read(&path) {
             Ok(module) => seeds.push(Seed { name: files::display_name(&path), module }),
-            Err(error) => eprintln!("note: skipping the seed {}: {}", path.display(), error.root_cause()),
+            Err(error) => tell!("note: skipping the seed {}: {}", path.display(), error.root_cause()),
         }
     }
     ensure!(!seeds.is_empty(), "there is no valid .spv or .spvasm file among the seeds");
@@ -142,7 +142,7 @@ fn progress_display() -> impl Fn(Progress) + Sync {
         let Ok(mut shown) = shown.lock() else { return };
         if let Some(finding) = new {
             let headline = finding.failure.signature.as_deref().or(finding.failure.detail.lines().next());
-            eprintln!("{clear}found {}: {}", finding.name, printable(headline.unwrap_or_default().as_bytes()));
+            tell!("{clear}found {}: {}", finding.name, printable(headline.unwrap_or_default().as_bytes()));
         } else if shown.elapsed() >= pause {
             *shown = Instant::now();
             eprint!("{clear}{} s, variants: {trials}, findings: {findings}{end}", start.elapsed().as_secs());

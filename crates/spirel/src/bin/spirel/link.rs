@@ -116,7 +116,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let linked = match linker.link(&options) {
         Ok(linked) => linked,
         Err(error) => {
-            error.0.iter().for_each(|problem| eprintln!("error: {problem}"));
+            error.0.iter().for_each(|problem| tell!("error: {problem}"));
             return Ok(ExitCode::FAILURE);
         }
     };

@@ -1,6 +1,14 @@
 //! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
+/// A line on standard error. Unlike `eprintln!`, it does not panic if that is full or closed; the exit
+/// status still tells the outcome.
+macro_rules! tell {
+    ($($message:tt)*) => {
+        _ = std::io::Write::write_fmt(&mut anstream::stderr(), format_args!("{}\n", format_args!($($message)*)))
+    };
+}
+
 mod assemble;
 mod batch;
 mod cfg;
@@ -112,7 +120,7 @@ fn report(error: &anyhow::Error) -> ExitCode {
         Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
         Some(_) => ExitCode::FAILURE,
         None => {
-            anstream::eprintln!("{}", files::message(error));
+            tell!("{}", files::message(error));
             ExitCode::FAILURE
         }
     }

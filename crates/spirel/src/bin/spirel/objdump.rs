@@ -80,7 +80,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
 /// Writes the sources that have text, and lists their paths in `out`.
 fn extract(mut sources: Vec<Source>, folder: &Path, force: bool, out: &mut Vec<u8>) -> Result<()> {
     for source in sources.extract_if(.., |source| source.text.is_empty()) {
-        eprintln!("warning: the module names {}, but does not hold its text", printable(&source.name));
+        tell!("warning: the module names {}, but does not hold its text", printable(&source.name));
     }
     let paths: Vec<PathBuf> = file_names(&sources).iter().map(|name| folder.join(name)).collect();
     for path in &paths {

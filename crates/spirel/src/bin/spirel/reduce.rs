@@ -74,6 +74,6 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     files::write(&args.output, to_bytes(&reduced.words))?;
     let (before, after) = (module.inst_count(), Module::parse(&reduced.words[..])?.inst_count());
     let rest = if reduced.is_complete { "" } else { "; a higher --step-limit may cut more" };
-    eprintln!("reduced from {before} to {after} instructions in {} steps{rest}", reduced.steps);
+    tell!("reduced from {before} to {after} instructions in {} steps{rest}", reduced.steps);
     Ok(ExitCode::SUCCESS)
 }

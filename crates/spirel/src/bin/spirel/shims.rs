@@ -64,6 +64,6 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         let cleared = if is_taken(shim) { fs::remove_file(shim) } else { Ok(()) };
         cleared.and_then(|()| link(&program, shim)).with_context(|| format!("cannot create {}", shim.display()))?;
     }
-    eprintln!("Made {} links in {}. Put that folder first in PATH.", shims.len(), args.dir.display());
+    tell!("Made {} links in {}. Put that folder first in PATH.", shims.len(), args.dir.display());
     Ok(ExitCode::SUCCESS)
 }

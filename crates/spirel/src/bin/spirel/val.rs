@@ -101,7 +101,7 @@ fn tell(path: &Path, outcome: Result<Report>, format: Format) -> Result<bool> {
     let report = match (outcome, format) {
         (Ok(report), _) => report,
         (Err(error), Format::Text) if error.is::<Rendered>() => {
-            anstream::eprintln!("{error}\n");
+            tell!("{error}\n");
             return Ok(false);
         }
         (Err(error), _) => Report::error("input", anstream::adapter::strip_str(&format!("{error:#}")).to_string()),

@@ -195,6 +195,10 @@ impl<'a> Run<'a> {
 
         let (mut groups, mut is_judged) = (Vec::new(), false);
         for compiler in compilers.iter().map(Some).chain(compilers.is_empty().then_some(None)) {
+            // A trial that is left unfinished has no record, so a resumed campaign runs it again.
+            if self.is_over() {
+                return Ok(());
+            }
             let (failure, was_compared) = subject.examine(compiler, &seed.module, &variant.words)?;
             is_judged |= was_compared;
             if let Some(failure) = failure {
@@ -247,10 +251,11 @@ impl<'a> Run<'a> {
                 Ok::<_, Error>(persists(words, REDUCE_TIME, &mut until)?.is_some())
             })
         };
-        let reduced = match Module::parse(&shrunk.words[..]).ok().filter(|_| is_self_contained).map(reduce) {
-            None | Some(Err(Error::Reduce(_))) => None,
-            Some(reduced) => Some(reduced?.words),
-        };
+        let reduced =
+            match Module::parse(&shrunk.words[..]).ok().filter(|_| is_self_contained && !self.is_over()).map(reduce) {
+                None | Some(Err(Error::Reduce(_))) => None,
+                Some(reduced) => Some(reduced?.words),
+            };
         case.failure = latest;
         let mut folder = self.folder();
         let finding = folder.add_finding(self.campaign, &name, &case, &shrunk, reduced.as_deref())?;

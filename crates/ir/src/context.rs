@@ -366,7 +366,9 @@ impl Context {
     #[inline]
     pub fn replace(&mut self, old: Id, new: Id) {
         let new = self.resolve(new);
-        debug_assert!(old != new && new.is_some());
+        debug_assert!(new.is_some());
+        // Unvalidated input can get here, and `resolve` would never end.
+        assert!(old != new, "an instruction cannot replace itself");
         self.inst_mut(old).alias = new;
     }
 

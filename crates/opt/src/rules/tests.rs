@@ -216,7 +216,11 @@ impl Instance {
         }
         for _ in 0..1500 {
             let sample = self.draw(&mut rng);
-            witness = if self.check(&sample, text) { Some(sample) } else { witness };
+            // A module that compares with an infinity grants fewer liberties.
+            let is_infinite =
+                |&(name, scalar): &(usize, Scalar)| scalar.is_float() && scalar.to_f64(sample[name]).is_infinite();
+            witness =
+                if self.check(&sample, text) && !self.names.iter().any(is_infinite) { Some(sample) } else { witness };
         }
         witness
     }

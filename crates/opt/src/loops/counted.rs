@@ -33,8 +33,11 @@ impl SimpleLoop {
         let is_direct = |block: usize| {
             block == header || (flow.constructs.header(block) == Some(header) && cfg.merge(block).is_none())
         };
-        let falls_through =
-            continue_target == header || matches!(*cfg.predecessors(continue_target), [only] if is_direct(only));
+        // A conditional continue has no merge instruction, and would need one in a copy.
+        let only_continues =
+            |block: usize| cfg.successors(block).iter().all(|&next| next == continue_target || next == merge);
+        let falls_through = continue_target == header
+            || matches!(*cfg.predecessors(continue_target), [only] if is_direct(only) && only_continues(only));
         let branch = ctx.terminator(cfg.label(exit));
         let onward = cfg.label(cfg.successors(exit).iter().copied().find(|&next| next != merge)?);
         let header_is_plain = exit == header || cfg.successors(header).len() == 1;

@@ -42,9 +42,16 @@ impl Simplifier<'_> {
         if is_commutative(op) {
             let (left, right) = (ctx.arg(inst, 0), ctx.arg(inst, 1));
             let rank = |value: Id| if ctx.parent(value).is_none() { usize::MAX } else { value.index() };
-            if rank(left) > rank(right) {
+            let is_float = ctx.op(ctx.scalar_type(ctx.ty(inst))) == Op::TypeFloat;
+            if is_float || rank(left) > rank(right) {
                 ctx.set_arg(inst, 0, right);
                 ctx.set_arg(inst, 1, left);
+            }
+            // Hardware takes a NaN's payload from the first operand, so floats swap only to match an earlier value.
+            let is_equal = |&other: &Id| ctx.same_content(inst, other);
+            if is_float && self.numbered.find(ctx.content_hash(inst), is_equal).is_none() {
+                ctx.set_arg(inst, 0, left);
+                ctx.set_arg(inst, 1, right);
             }
         }
         let ctx = &*self.ctx;

@@ -1,20 +1,20 @@
 //! Times spirel beside SPIRV-Tools. The two run turn by turn, one process a module, and CPU time counts.
 
 mod chart;
+mod contenders;
 mod jobs;
 
 use anyhow::{Context, Result, ensure};
+use contenders::Contender;
 use jobs::{Job, Reads};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs};
-use wait4::Wait4;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Where to look for .spv files, subfolders included
     folder: PathBuf,
-    /// Run only these jobs, as in --jobs=val,-O,--ccp; `tools`, `pipelines` and `flags` name groups
+    /// Run only these jobs, as in --jobs=val,-O,--ccp; `tools`, `pipelines`, `flags` and `calls` name groups
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
     jobs: Vec<String>,
     /// Use this many modules, spread evenly from the smallest to the largest
@@ -26,7 +26,7 @@ pub struct Options {
     /// Leave out modules whose paths contain this
     #[arg(long, value_name = "TEXT")]
     skip: Vec<String>,
-    /// Time this program instead of a fresh release build
+    /// Time this program, and the C library beside it, instead of a fresh release build
     #[arg(long, value_name = "FILE")]
     spirel: Option<PathBuf>,
     /// Also draw the results, as SVG
@@ -57,14 +57,17 @@ struct Row {
 
 pub fn run(options: &Options) -> Result<()> {
     let modules = modules(options)?;
-    let spirel = options.spirel.clone().map_or_else(build, Ok)?;
+    let spirel = options.spirel.clone().map_or_else(|| contenders::build(&["spirel", "spirel-capi"]), Ok)?;
     let jobs = jobs::select(&spirel, &options.jobs)?;
     let scratch = tempfile::tempdir()?;
     let mut rows = Vec::new();
     for job in &jobs {
-        match measure(&spirel, job, &modules, scratch.path())? {
-            Some(row) => rows.push(row),
-            None => eprintln!("{}: no module that both programs accept", job.name),
+        match contenders::of(job, &spirel)? {
+            Err(reason) => eprintln!("{}: {reason}", job.name),
+            Ok(pair) => match measure(&spirel, job, &pair, &modules, scratch.path())? {
+                Some(row) => rows.push(row),
+                None => eprintln!("{}: no module that both accept", job.name),
+            },
         }
     }
     rows.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
@@ -78,14 +81,6 @@ pub fn run(options: &Options) -> Result<()> {
         );
     }
     options.chart.iter().try_for_each(|path| fs::write(path, chart::draw(&rows)).context("cannot write the chart"))
-}
-
-fn build() -> Result<PathBuf> {
-    let target = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--package", "spirel", "--target-dir"]).arg(&target);
-    ensure!(cargo.status()?.success(), "cannot build spirel");
-    Ok(target.join("release/spirel").with_extension(env::consts::EXE_EXTENSION))
 }
 
 fn modules(options: &Options) -> Result<Vec<PathBuf>> {
@@ -104,17 +99,10 @@ fn modules(options: &Options) -> Result<Vec<PathBuf>> {
     Ok((0..count).map(|part| found[(2 * part + 1) * found.len() / (2 * count)].1.clone()).collect())
 }
 
-/// The CPU time of a run, if it succeeds.
-fn time(command: &mut Command) -> Result<Option<f64>> {
-    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-    let used = child.with_context(|| format!("cannot run {}", command.get_program().display()))?.wait4()?;
-    Ok(used.status.success().then(|| (used.rusage.utime + used.rusage.stime).as_secs_f64()))
-}
-
 /// The files that a job reads for a module, unless they cannot be made.
 fn inputs(spirel: &Path, job: &Job, module: &Path, scratch: &Path) -> Result<Option<Vec<PathBuf>>> {
     let made = scratch.join("input");
-    let make = |args: &[&str]| time(Command::new(spirel).args(args).arg(module).arg("-o").arg(&made));
+    let make = |args: &[&str]| Contender::command(spirel, args).time(&[module.into(), "-o".into(), made.clone()]);
     Ok(match job.reads {
         Reads::Module => Some(vec![module.into()]),
         Reads::Listing => make(&["dis"])?.map(|_| vec![made.clone()]),
@@ -122,21 +110,19 @@ fn inputs(spirel: &Path, job: &Job, module: &Path, scratch: &Path) -> Result<Opt
     })
 }
 
-fn measure(spirel: &Path, job: &Job, modules: &[PathBuf], scratch: &Path) -> Result<Option<Row>> {
-    let ours = |args: &[String], files: &[PathBuf]| time(Command::new(spirel).arg(job.tool).args(args).args(files));
-    let peer =
-        |args: &[String], files: &[PathBuf]| time(Command::new(format!("spirv-{}", job.tool)).args(args).args(files));
-    let mut start = Lap { ours: f64::MAX, peer: f64::MAX };
-    for _ in 0..3 {
-        let version = ["--version".into()];
-        start.ours = start.ours.min(ours(&version, &[])?.unwrap_or(0.0));
-        start.peer = start.peer.min(peer(&version, &[])?.unwrap_or(0.0));
-    }
+fn measure(
+    spirel: &Path,
+    job: &Job,
+    [ours, peer]: &[Contender; 2],
+    modules: &[PathBuf],
+    scratch: &Path,
+) -> Result<Option<Row>> {
+    let start = Lap { ours: ours.start_up()?, peer: peer.start_up()? };
     let (mut laps, mut refused) = (Vec::new(), 0);
     for module in modules {
         let Some(files) = inputs(spirel, job, module, scratch)? else { continue };
-        let Some(peer) = peer(&job.args, &files)? else { continue };
-        match ours(&job.args, &files)? {
+        let Some(peer) = peer.time(&files)? else { continue };
+        match ours.time(&files)? {
             Some(ours) => laps.push((Lap { ours, peer }, module)),
             None => refused += 1,
         }

@@ -1,4 +1,4 @@
-//! The command lines that both toolchains take.
+//! The command lines and library calls that both toolchains take.
 
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
@@ -15,10 +15,19 @@ pub enum Reads {
 pub struct Job {
     pub name: String,
     group: &'static str,
-    /// The subcommand, whose namesake is `spirv-` and this.
-    pub tool: &'static str,
-    pub args: Vec<String>,
+    pub work: Work,
     pub reads: Reads,
+}
+
+pub enum Work {
+    /// A subcommand, whose namesake is `spirv-` and its name.
+    Tool {
+        name: &'static str,
+        args: Vec<String>,
+    },
+    /// A function of the crate. SPIRV-Tools is reached from Rust through its C interface, so that is its match.
+    RustCall(&'static str),
+    CCall(&'static str),
 }
 
 const TOOLS: &[(&str, &[&str], Reads)] = &[
@@ -30,6 +39,14 @@ const TOOLS: &[(&str, &[&str], Reads)] = &[
     ("cfg", &[], Reads::Module),
     ("lint", &[], Reads::Module),
     ("objdump", &["--source"], Reads::Module),
+];
+
+/// Each call's name in the crate and in `libspirv.h`.
+const CALLS: &[(&str, &str, Reads)] = &[
+    ("validate", "spvValidateBinary", Reads::Module),
+    ("optimize", "spvOptimizerRun", Reads::Module),
+    ("assemble", "spvTextToBinary", Reads::Listing),
+    ("disassemble", "spvBinaryToText", Reads::Module),
 ];
 
 const PIPELINES: &[&str] = &["-O", "-Os", "--legalize-hlsl"];
@@ -66,18 +83,20 @@ pub fn select(spirel: &Path, names: &[String]) -> Result<Vec<Job>> {
     let tools = TOOLS.iter().map(|&(tool, args, reads)| Job {
         name: tool.into(),
         group: "tools",
-        tool,
-        args: args.iter().map(|&arg| arg.into()).collect(),
+        work: Work::Tool { name: tool, args: args.iter().map(|&arg| arg.into()).collect() },
         reads,
     });
     let passes = flags(spirel)?.into_iter().map(|flag| Job {
         name: flag.split('=').next().unwrap_or_default().into(),
         group: if PIPELINES.contains(&&*flag) { "pipelines" } else { "flags" },
-        tool: "opt",
-        args: vec![flag, "-o".into(), "-".into()],
+        work: Work::Tool { name: "opt", args: vec![flag, "-o".into(), "-".into()] },
         reads: Reads::Module,
     });
-    let mut jobs: Vec<Job> = tools.chain(passes).collect();
+    let calls = CALLS.iter().flat_map(|&(call, in_c, reads)| {
+        let job = |name, work| Job { name, group: "calls", work, reads };
+        [job(format!("spirel::{call}"), Work::RustCall(call)), job(in_c.into(), Work::CCall(call))]
+    });
+    let mut jobs: Vec<Job> = tools.chain(calls).chain(passes).collect();
     let is_called = |job: &Job, name: &str| job.name == name || job.group == name;
     for name in names {
         ensure!(jobs.iter().any(|job| is_called(job, name)), "no job is called `{name}`");

@@ -138,8 +138,10 @@ fn optimize_function(s: &mut Session, function: Id, effort: Effort, unrolls: boo
         flow.apply(s, |s, flow| sweep(s, flow, sweeping));
         let split = split_phis(s, &flow);
         let reshaped = tidy(s, &mut flow);
-        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, judges: true }))
-            && (remove_unreachable(s, &mut flow) | true);
+        let unrolled = flow.apply(s, |s, flow| unroll(s, flow, Unrolling { marked: unrolls, judges: true }));
+        if unrolled {
+            remove_unreachable(s, &mut flow);
+        }
         memory_changed = unrolled || promoted || outcome.unfinished;
         let worth_polishing = effort != Effort::BeforeCopying && (reshaped || outcome.unfinished);
         if !(unrolled || promoted || split || worth_polishing) {

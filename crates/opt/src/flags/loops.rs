@@ -11,7 +11,13 @@ use std::num::NonZeroUsize;
 
 /// Runs a loop pass until it is done, and clears away the blocks that it cuts off.
 fn until_done(s: &mut Session, pass: impl Fn(&mut Session, &Flow) -> bool) {
-    repeat(s, |s, flow| flow.apply(s, &pass) && (remove_unreachable(s, flow) | true));
+    repeat(s, |s, flow| {
+        let changed = flow.apply(s, &pass);
+        if changed {
+            remove_unreachable(s, flow);
+        }
+        changed
+    });
 }
 
 /// The same for a pass that needs users, which are listed once for each round over the module.
@@ -74,7 +80,11 @@ pub(super) const FLAGS: &[Flag] = &[
         "Move branches on uniform values out of loops, with a copy of the loop for each way.",
         |s| {
             until_done_with_users(s, |s, flow, users| {
-                flow.apply(s, |s, flow| unswitch(s, flow, users)) && (prune(s, flow) | true)
+                let changed = flow.apply(s, |s, flow| unswitch(s, flow, users));
+                if changed {
+                    prune(s, flow);
+                }
+                changed
             });
         },
     ),

@@ -41,12 +41,10 @@ struct Scan<'f, 'm> {
     facts: &'f mut Facts<'m>,
     section: Section,
     place: Place,
-
     /// The block that results now belong to.
     block: u32,
     locals: u32,
     has_memory_model: bool,
-
     has_definitions: bool,
 }
 

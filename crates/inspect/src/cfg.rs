@@ -56,7 +56,7 @@ struct Graph<'a> {
 
 /// One line of text as the inside of a DOT string.
 fn escaped(line: &str) -> String {
-    let mut line = printable(line.as_bytes());
+    let mut line = printable(line);
     if let Some((cut, _)) = line.char_indices().nth(WIDEST_LINE) {
         line.replace_range(cut.., "...");
     }

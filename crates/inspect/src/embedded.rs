@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::{Inst, Module};
 use spirel_grammar::{ExecutionModel, ExtSet, Op, OpenClDebugOp, ShaderDebugOp, SourceLanguage};
+use std::collections::BTreeSet;
 
 /// A source file that a module mentions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,9 +47,12 @@ pub fn sources(module: &Module) -> Vec<Source> {
         found.push(Source { name, text: text.to_vec() });
     }
     let with_text: FxHashSet<&[u8]> = found.iter().filter(|s| !s.text.is_empty()).map(|s| &s.name[..]).collect();
-    let is_news = |source: &&Source| !source.text.is_empty() || !with_text.contains(&source.name[..]);
-    let mut seen = FxHashSet::default();
-    found.iter().filter(is_news).filter(|source| !source.name.is_empty() && seen.insert(*source)).cloned().collect()
+    let is_news = |source: &Source| !source.text.is_empty() || !with_text.contains(&source.name[..]);
+    // Ordering by name reads a text only where a name comes again.
+    let mut seen = BTreeSet::new();
+    let kept: Vec<bool> =
+        found.iter().map(|it| is_news(it) && !it.name.is_empty() && seen.insert((&it.name, &it.text))).collect();
+    found.into_iter().zip(kept).filter_map(|(source, is_kept)| is_kept.then_some(source)).collect()
 }
 
 fn extension(language: SourceLanguage) -> &'static str {

@@ -2,8 +2,9 @@
 //! interpreter both start here.
 
 use crate::error::{Result, invalid, unsupported, unsupported_type, word};
+use crate::interpreter::floats::{Liberty, Noise};
 use crate::interpreter::memory::{FIRST_VARIABLE_REGION, REGION_SPAN};
-use crate::interpreter::pure::{Cell, Liberty, Noise, Registers, Slot};
+use crate::interpreter::registers::{Cell, Registers, Slot};
 use crate::types::{Kind, Member, Sequence, Ty, Types, round_up};
 use crate::{ImageType, Number};
 use rustc_hash::{FxHashMap, FxHashSet};

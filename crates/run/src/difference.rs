@@ -1,6 +1,6 @@
 //! Finds the values in which two runs differ, and sets aside those that the first module does not fix.
 
-use crate::interpreter::pure::Rounding;
+use crate::interpreter::floats::Rounding;
 use crate::{Field, Number, Outcome, Output, State};
 use spirel_eval::Scalar;
 

@@ -2,18 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 use spirel_grammar::Op;
+use spirel_text::printable;
 
 /// Why a module did not run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
     /// The module needs the named feature, which the device lacks.
-    #[error("{0} is not supported")]
+    #[error("{} is not supported", printable(.0))]
     Unsupported(String),
     /// The module breaks a rule that running it relies on.
     #[error("the module is not valid: {0}")]
     Invalid(String),
     /// The job is malformed, or does not fit the module.
-    #[error("{0}")]
+    #[error("{}", printable(.0))]
     Job(String),
     /// The interpreter used up this many steps.
     #[error("it is still running after {0} steps")]

@@ -3,12 +3,8 @@
 use crate::{Binding, Field, Job, Layout, Number, Outcome, Output, Place, Reflection, State, Varying};
 use serde::Serialize;
 use serde_json::value::RawValue;
+use spirel_text::printable;
 use std::fmt;
-
-/// A name from a module, kept from steering the terminal.
-pub(crate) fn printable(name: &str) -> String {
-    name.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
-}
 
 fn table(rows: &[Vec<String>], indent: &str) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);

@@ -4,7 +4,7 @@
 //! floats shaken, and a difference counts only if that cannot account for it.
 
 use crate::difference::{self, Findings, Suspect};
-use crate::interpreter::pure::Rounding;
+use crate::interpreter::floats::Rounding;
 use crate::interpreter::{Program, Settings};
 use crate::{Coverage, Device, Error, Job, Outcome, Place, Result, Verdict};
 use spirel_binary::Module;

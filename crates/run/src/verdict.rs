@@ -1,7 +1,7 @@
 //! The result of comparing two modules.
 
-use crate::report::printable;
 use crate::{Coverage, Job};
+use spirel_text::printable;
 use std::fmt;
 
 /// The result of a comparison.
@@ -52,7 +52,7 @@ pub struct Difference {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Verdict::Unknown(reason) => write!(f, "cannot judge: {reason}"),
+            Verdict::Unknown(reason) => write!(f, "cannot judge: {}", printable(reason)),
             Verdict::Different(difference) => write!(f, "different: {difference}"),
             Verdict::Same(Agreement { entry_points, jobs, values, undefined, unstable, coverage }) => {
                 write!(f, "same: {values} values agree in {jobs} jobs")?;
@@ -79,7 +79,7 @@ impl fmt::Display for Verdict {
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Difference { output, first, second, count, job, .. } = self;
-        let [entry, output] = [&job.entry_point, output].map(|name| printable(name));
+        let [entry, output] = [&job.entry_point, output].map(printable);
         write!(f, "in `{entry}`, {output} is {first} in the first module and {second} in the second")?;
         if *count > 1 { write!(f, " ({count} values differ)") } else { Ok(()) }
     }

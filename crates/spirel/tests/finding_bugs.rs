@@ -1,13 +1,14 @@
 //! `fuzz`, `reduce` and `hunt` on real files. Shell scripts stand in for tests and faulty compilers.
 #![cfg(unix)]
 
+mod command;
+
+use command::{expect, read, run};
 use spirel::hunt::{FailureKind, Folder};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 use tempfile::TempDir;
 
-const SPIREL: &str = env!("CARGO_BIN_EXE_spirel");
 /// Refuses modules that a certain transformation has touched.
 const PICKY: &str = "--compiler 'spirel val --max-function-args=2 {in}'";
 
@@ -23,24 +24,6 @@ fn workplace() -> TempDir {
     root
 }
 
-fn run(root: &TempDir, line: &str) -> Output {
-    let path = format!("{}:{}", Path::new(SPIREL).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let words = shlex::split(line).unwrap();
-    Command::new(&words[0]).args(&words[1..]).env("PATH", path).current_dir(root).output().unwrap()
-}
-
-/// All that a command prints.
-fn expect(root: &TempDir, line: &str, status: i32) -> String {
-    let output = run(root, line);
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(status), "{line}: {text}");
-    text
-}
-
-fn read(root: &TempDir, name: &str) -> Vec<u8> {
-    fs::read(root.path().join(name)).unwrap()
-}
-
 fn records(root: &TempDir, name: &str) -> usize {
     let json: serde_json::Value = serde_json::from_slice(&read(root, &format!("{name}.transformations_json"))).unwrap();
     json["transformation"].as_array().unwrap().len()
@@ -49,7 +32,7 @@ fn records(root: &TempDir, name: &str) -> usize {
 #[test]
 fn a_variant_replays_without_its_donors_and_shrinks() {
     let root = workplace();
-    fs::write(root.path().join("donors.txt"), "\u{feff}seeds/seed.spv\r\n\r\nmissing.spv\r\n").unwrap();
+    fs::write(root.path().join("donors.txt"), "seeds/seed.spv\nmissing.spv\n").unwrap();
     let notes =
         expect(&root, "spirel fuzz seeds/seed.spv -o a.spv --seed=1 --donors=donors.txt --enable-all-passes", 0);
     assert!(notes.starts_with("note: skipping the donor missing.spv") && notes.lines().count() == 1, "{notes}");
@@ -74,6 +57,31 @@ fn a_variant_replays_without_its_donors_and_shrinks() {
     );
     assert!((1..=3).contains(&records(&root, "c")));
     assert_eq!(read(&root, "try0000.spv"), read(&root, "a.spv"));
+}
+
+#[test]
+fn a_donor_list_gives_the_same_variant_however_it_was_saved() {
+    let root = workplace();
+    fs::write(root.path().join("seeds/光 b.spvasm"), include_str!("../../../examples/lighting.spvasm")).unwrap();
+    let variant = |list: &str| {
+        fs::write(root.path().join("donors.txt"), list).unwrap();
+        let line = "spirel fuzz seeds/seed.spv -o a.spv --seed=1 --donors=donors.txt --enable-all-passes";
+        assert_eq!(expect(&root, line, 0), "", "{list:?}");
+        read(&root, "a.spv")
+    };
+    let (first, last) = ("seeds/seed.spv", "seeds/光 b.spvasm");
+    let clean = variant(&format!("{first}\n{last}\n"));
+    assert!(variant(first) != clean && variant(last) != clean, "losing a line would go unseen");
+    for list in [
+        format!("{first}\r\n{last}\r\n"),
+        format!("{first}\r{last}\r"),
+        format!("\u{feff}{first}\n{last}\n"),
+        format!("\t{first}\t\n\t\n {last} \t\n"),
+        format!("{first}\n{last}"),
+        format!("\u{feff}\t{first} \r\n\r\n{last}"),
+    ] {
+        assert!(variant(&list) == clean, "{list:?}");
+    }
 }
 
 #[test]

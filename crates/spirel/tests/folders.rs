@@ -1,11 +1,11 @@
 //! Whole folders, the shims and the completions, on real files.
 
+mod command;
+
+use command::{expect, read, run};
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Output};
 use tempfile::TempDir;
 
-const SPIREL: &str = env!("CARGO_BIN_EXE_spirel");
 const LISTINGS: [&str; 2] = [include_str!("cases/run/quads.spvasm"), include_str!("cases/val/valid.spvasm")];
 
 /// `in/a.spv` and `in/sub/deep/名 b.spv`, beside a file that is no module.
@@ -20,49 +20,38 @@ fn tree() -> TempDir {
     root
 }
 
-fn run(program: impl AsRef<Path>, root: &TempDir, line: &str) -> Output {
-    Command::new(program.as_ref()).args(shlex::split(line).unwrap()).current_dir(root).output().unwrap()
-}
-
-fn messages(root: &TempDir, line: &str, status: i32) -> String {
-    let output = run(SPIREL, root, line);
-    let text = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(output.status.code(), Some(status), "{line}: {text}");
-    text
-}
-
 #[test]
 fn a_tree_keeps_its_shape_and_gets_the_bytes_of_single_runs() {
     let root = tree();
     fs::write(root.path().join("in/sub/bad.spv"), [3, 2, 0x23, 7]).unwrap();
-    let text = messages(&root, "opt -O in --out-dir out -j 3", 1);
+    let text = expect(&root, "spirel opt -O in --out-dir out -j 3", 1);
     assert!(text.contains("bad.spv") && text.contains("2 of 3 modules optimized, 1 failed"), "{text}");
     for name in ["a.spv", "sub/deep/名 b.spv"] {
-        let single = run(SPIREL, &root, &format!("opt -O 'in/{name}' -o -")).stdout;
-        assert_eq!(fs::read(root.path().join("out").join(name)).unwrap(), single);
+        let single = run(&root, &format!("spirel opt -O 'in/{name}' -o -")).stdout;
+        assert_eq!(read(&root, &format!("out/{name}")), single);
     }
     assert!(!root.path().join("out/sub/bad.spv").exists() && !root.path().join("out/notes.txt").exists());
-    assert!(messages(&root, "val in out", 1).contains("4 of 5 modules valid"));
+    assert!(expect(&root, "spirel val in out", 1).contains("4 of 5 modules valid"));
 }
 
 #[test]
 fn no_output_lands_on_another_or_on_an_input() {
     let root = tree();
     fs::copy(root.path().join("in/sub/deep/名 b.spv"), root.path().join("a.spv")).unwrap();
-    assert!(messages(&root, "opt -O in a.spv --out-dir out", 1).contains("would both be written"));
+    assert!(expect(&root, "spirel opt -O in a.spv --out-dir out", 1).contains("would both be written"));
     fs::write(root.path().join("a.spvasm"), LISTINGS[1]).unwrap();
-    assert!(messages(&root, "opt -O a.spvasm a.spv --out-dir out", 1).contains("would both be written"));
+    assert!(expect(&root, "spirel opt -O a.spvasm a.spv --out-dir out", 1).contains("would both be written"));
     assert!(!root.path().join("out").exists());
-    messages(&root, "opt in --out-dir copy", 0);
-    assert!(messages(&root, "opt -O in 'copy/sub/deep/名 b.spv' --out-dir copy", 1).contains("another input"));
-    assert!(messages(&root, "opt -O in ./in/a.spv --out-dir out", 0).contains("2 of 2"));
+    expect(&root, "spirel opt in --out-dir copy", 0);
+    assert!(expect(&root, "spirel opt -O in 'copy/sub/deep/名 b.spv' --out-dir copy", 1).contains("another input"));
+    assert!(expect(&root, "spirel opt -O in ./in/a.spv --out-dir out", 0).contains("2 of 2"));
 }
 
 #[test]
 fn earlier_results_are_not_taken_for_inputs() {
     let root = tree();
     for line in ["opt -O in --out-dir in", "opt -O in --out-dir in/out", "opt -O in --out-dir in/out"] {
-        assert!(messages(&root, line, 0).contains("2 of 2"));
+        assert!(expect(&root, &format!("spirel {line}"), 0).contains("2 of 2"));
     }
 }
 
@@ -70,34 +59,34 @@ fn earlier_results_are_not_taken_for_inputs() {
 fn several_inputs_need_a_folder_for_their_results() {
     let root = tree();
     for line in ["opt -O in -o out.spv", "opt -O in/a.spv in/a.spv -o out.spv", "opt -O --out-dir out"] {
-        assert!(messages(&root, line, 1).contains("--out-dir"));
+        assert!(expect(&root, &format!("spirel {line}"), 1).contains("--out-dir"));
     }
 }
 
 #[test]
 fn a_shim_is_its_tool_and_replaces_nothing_unasked() {
     let root = tree();
-    messages(&root, "install-shims bin", 0);
+    expect(&root, "spirel install-shims bin", 0);
     let shim = |name: &str| root.path().join("bin").join(format!("{name}{}", std::env::consts::EXE_SUFFIX));
-    let optimized = run(shim("spirv-opt"), &root, "-O in/a.spv -o -");
+    let optimized = run(&root, "bin/spirv-opt -O in/a.spv -o -");
     assert!(optimized.status.success() && optimized.stderr.is_empty());
-    assert_eq!(optimized.stdout, run(SPIREL, &root, "opt -O in/a.spv -o -").stdout);
+    assert_eq!(optimized.stdout, run(&root, "spirel opt -O in/a.spv -o -").stdout);
     for (name, status) in [("spirv-val", 1), ("spirv-as", 251), ("spirv-dis", 252), ("spirv-cfg", 252)] {
-        assert_eq!(run(shim(name), &root, "in/notes.txt").status.code(), Some(status));
-        assert_eq!(run(shim(name), &root, "missing").status.code(), Some(1));
+        assert_eq!(run(&root, &format!("bin/{name} in/notes.txt")).status.code(), Some(status));
+        assert_eq!(run(&root, &format!("bin/{name} missing")).status.code(), Some(1));
     }
 
     fs::remove_file(shim("spirv-dis")).and_then(|()| fs::write(shim("spirv-dis"), "another tool")).unwrap();
-    assert!(messages(&root, "install-shims bin", 1).contains("--force"));
+    assert!(expect(&root, "spirel install-shims bin", 1).contains("--force"));
     assert_eq!(fs::read(shim("spirv-dis")).unwrap(), b"another tool");
-    messages(&root, "install-shims bin --force", 0);
-    assert!(run(shim("spirv-dis"), &root, "in/a.spv").stdout.starts_with(b"; SPIR-V"));
+    expect(&root, "spirel install-shims bin --force", 0);
+    assert!(run(&root, "bin/spirv-dis in/a.spv").stdout.starts_with(b"; SPIR-V"));
 }
 
 #[test]
 fn completions_know_options_and_passes() {
     for shell in ["bash", "zsh", "fish"] {
-        let script = String::from_utf8(run(SPIREL, &tree(), &format!("completions {shell}")).stdout).unwrap();
+        let script = String::from_utf8(run(&tree(), &format!("spirel completions {shell}")).stdout).unwrap();
         assert!(script.contains("out-dir") && script.contains("loop-unswitch"), "{shell}");
     }
 }

@@ -23,6 +23,11 @@ struct Shader {
 impl Shader {
     /// How many instructions with this opcode are left after the passes, whose result must be valid.
     fn count_after(&self, flags: &'static [&str], op: Op) -> usize {
+        self.try_count_after(flags, op).unwrap()
+    }
+
+    /// The same, or the reason why a pass refuses.
+    fn try_count_after(&self, flags: &'static [&str], op: Op) -> Result<usize, String> {
         let Shader { decorations, globals, variables, body, functions } = self;
         let text = format!(
             "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
@@ -41,9 +46,9 @@ impl Shader {
             spirel::val::validate(&module, &Default::default()).unwrap();
             let mut optimizer = Optimizer::default();
             flags.iter().for_each(|flag| _ = optimizer.add_flag(flag).unwrap());
-            let result = Module::parse(optimizer.optimize(&module).unwrap()).unwrap();
+            let result = Module::parse(optimizer.optimize(&module).map_err(|error| error.to_string())?).unwrap();
             spirel::val::validate(&result, &Default::default()).unwrap();
-            result.insts().filter(|inst| inst.op() == op).count()
+            Ok(result.insts().filter(|inst| inst.op() == op).count())
         };
         std::thread::Builder::new().stack_size(1 << 20).spawn(work).unwrap().join().unwrap()
     }
@@ -130,6 +135,54 @@ fn inlining_stops_before_constructs_nest_too_deep() {
     let body = "%r = OpFunctionCall %void %f0".into();
     let shader = Shader { body, functions: each(1200, function), ..Shader::default() };
     assert!((1..10).contains(&shader.count_after(&["-O"], Op::FunctionCall)));
+}
+
+/// `innermost` within this many selections on `%c`, which tests `%x`.
+fn nested(depth: usize, innermost: &str) -> String {
+    let open = |n| format!("OpSelectionMerge %m{n} None OpBranchConditional %c %t{n} %m{n} %t{n} = OpLabel");
+    let close = |n| format!("OpBranch %m{n} %m{n} = OpLabel", n = depth - 1 - n);
+    format!(
+        "%x = OpLoad %uint %at %c = OpIEqual %bool %x %one {} {innermost} {}",
+        each(depth, open),
+        each(depth, close)
+    )
+}
+
+#[test]
+fn returns_are_merged_only_where_there_is_room_for_a_level() {
+    let early = "OpSelectionMerge %on None OpBranchConditional %c %out %on %out = OpLabel OpReturn %on = OpLabel";
+    for (depth, returns) in [(1021, 1), (1022, 2)] {
+        let shader = Shader { body: nested(depth, early), ..Shader::default() };
+        assert_eq!(shader.count_after(&["--merge-return"], Op::Return), returns);
+    }
+}
+
+#[test]
+fn a_loop_is_unswitched_only_where_there_is_room_for_a_level() {
+    let uniform_branch_in_loop = "OpBranch %head %head = OpLabel OpLoopMerge %done %next None OpBranch %test
+        %test = OpLabel OpSelectionMerge %join None OpBranchConditional %flag %arm %join
+        %arm = OpLabel OpStore %at %zero OpBranch %join %join = OpLabel OpBranch %next
+        %next = OpLabel OpBranchConditional %c %head %done %done = OpLabel";
+    for (depth, loops) in [(1020, 2), (1021, 1)] {
+        let (globals, body) = ("%flag = OpSpecConstantTrue %bool".into(), nested(depth, uniform_branch_in_loop));
+        let shader = Shader { globals, body, ..Shader::default() };
+        assert_eq!(shader.count_after(&["--loop-unswitch"], Op::LoopMerge), loops);
+    }
+}
+
+#[test]
+fn descriptors_are_switched_only_where_there_is_room_for_a_level() {
+    let shader = |depth| Shader {
+        decorations: "OpDecorate %both DescriptorSet 0 OpDecorate %both Binding 1".into(),
+        globals: "%two = OpConstant %uint 2 %pair = OpTypeArray %block %two %ptr = OpTypePointer StorageBuffer %pair
+            %both = OpVariable %ptr StorageBuffer"
+            .into(),
+        body: nested(depth, "%chosen = OpAccessChain %cell %both %x %zero OpStore %chosen %one"),
+        ..Shader::default()
+    };
+    let flags = &["--replace-desc-array-access-using-var-index"];
+    assert_eq!(shader(1022).count_after(flags, Op::Switch), 1);
+    assert!(shader(1023).try_count_after(flags, Op::Switch).unwrap_err().contains("over 1023 deep"));
 }
 
 #[test]

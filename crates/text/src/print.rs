@@ -187,10 +187,10 @@ impl<N: IdNames> Line<'_, N> {
     }
 }
 
-/// A name from a module as one line that is safe to show: control characters are escaped.
-pub fn printable(name: &[u8]) -> String {
-    let mut shown = String::with_capacity(name.len());
-    for character in String::from_utf8_lossy(name).chars() {
+/// A name from a file as one line that is safe to show: control characters are escaped.
+pub fn printable(name: impl AsRef<[u8]>) -> String {
+    let mut shown = String::with_capacity(name.as_ref().len());
+    for character in String::from_utf8_lossy(name.as_ref()).chars() {
         if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
     }
     shown

@@ -2,6 +2,7 @@
 
 use super::{Argument, Flag, fallible, parse_or, pass};
 use crate::flow::{flatten, merge_blocks, merge_returns, prune, remove_unreachable, unwrap};
+use crate::passes::bounds::can_nest_deeper;
 use crate::passes::copies::propagate_copies;
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
 use crate::passes::inline::{Inlining, inline, wrap_aborts};
@@ -154,7 +155,8 @@ pub(super) const FLAGS: &[Flag] = &[
     }),
     pass("--merge-return", "Give each function a single return.", |s| {
         s.each_function(|s, function| {
-            if s.ctx.function_insts(function).any(|inst| s.ctx.op(inst).is_return()) {
+            if s.ctx.function_insts(function).any(|inst| s.ctx.op(inst).is_return()) && can_nest_deeper(s.ctx, function)
+            {
                 merge_returns(s, function);
                 legalize_handles(s, function);
             }

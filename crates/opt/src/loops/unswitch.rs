@@ -3,6 +3,7 @@
 use super::{copy_blocks, each_loop, is_inside, preheader};
 use crate::flow::{add_selection_merge, gather_edges};
 use crate::memory::{Space, space_of};
+use crate::passes::bounds::can_nest_deeper;
 use crate::passes::repair::holds_handle;
 use crate::session::{Flow, Session, blocks_size};
 use rustc_hash::FxHashMap;
@@ -32,6 +33,9 @@ fn is_uniform(s: &Session, value: Id, budget: &mut u32) -> bool {
 }
 
 pub(crate) fn unswitch(s: &mut Session, flow: &Flow, users: &Users) -> bool {
+    if !can_nest_deeper(s.ctx, flow.function) {
+        return false;
+    }
     let cfg = &flow.cfg;
     each_loop(s, flow, |s, blocks, _| {
         let selections = (blocks.header..blocks.continue_target)

@@ -2,6 +2,7 @@
 
 use super::{is_buffer, slot_of};
 use crate::flags::Outcome;
+use crate::passes::bounds::{DEEPEST, can_nest_deeper};
 use crate::passes::repair::{holds_handle, legalize_handles};
 use crate::session::Session;
 use crate::survey::{is_array, is_remark, is_step, pointee_of};
@@ -80,6 +81,9 @@ fn expand(s: &mut Session, function: Id) -> Result<bool, String> {
     };
     if let Some(inst) = ctx.function_insts(function).find(escapes) {
         return Err(format!("a descriptor with a variable index passes through an {}", ctx.op(inst)));
+    }
+    if !can_nest_deeper(ctx, function) {
+        return Err(format!("a switch in {} could nest constructs over {DEEPEST} deep", ctx.describe(function)));
     }
     let cases = consumers.values().map(|choice| choice.count as usize).sum::<usize>();
     if !s.may_grow(cases * 4) {

@@ -1,19 +1,19 @@
 //! Lays out an entry point's functions as one list of steps.
 
 use super::decode_pure::{computed, not_evaluated, require};
+use super::floats::{FloatRules, Liberty};
 use super::group::Collective;
 use super::machine::{Block, Code, Step, Switch};
 use super::memory::Piece;
-use super::pure::{Liberty, Pure, Slot, UNDEFINED};
+use super::pure::Pure;
+use super::registers::{Slot, UNDEFINED};
 use crate::declarations::{Declarations, Variable, WHOLE, is_annotation};
-use crate::error::{Result, invalid, unsupported, word};
+use crate::error::{Result, invalid, unsupported};
 use crate::types::Ty;
 use rustc_hash::FxHashMap;
 use spirel_binary::{IdMap, Inst};
-use spirel_eval::{Operation, Scalar};
-use spirel_grammar::{
-    Decoration, ExecutionMode, ExecutionModel, ExtSet, FPRoundingMode, GlslOp, Op, OpenClOp, OperandKind,
-};
+use spirel_eval::Operation;
+use spirel_grammar::{Decoration, ExecutionModel, ExtSet, FPRoundingMode, GlslOp, Op, OpenClOp, OperandKind};
 use std::rc::Rc;
 
 /// A variable of at most this many lanes that is only loaded and stored whole lives in registers.
@@ -36,16 +36,6 @@ struct Use {
     escapes: bool,
     /// Whether it is used other than as the address of a load or a store.
     addressed: bool,
-}
-
-/// What the entry point says about floats.
-struct FloatRules {
-    is_kernel: bool,
-    /// Widths that have a float-control mode.
-    controlled: Vec<u32>,
-    flushed: Vec<u32>,
-    /// Widths with a default for `FPFastMathMode`, and its flags.
-    defaults: Vec<(u8, u64)>,
 }
 
 pub(super) struct Decoder<'d, 'm> {
@@ -101,34 +91,6 @@ fn branch_targets(inst: Inst) -> impl Iterator<Item = u32> {
         _ => usize::MAX,
     };
     inst.id_args().skip(skipped).take(if inst.op() == Op::LoopMerge { 2 } else { usize::MAX })
-}
-
-impl FloatRules {
-    fn new(d: &Declarations, function: u32, model: ExecutionModel) -> Result<FloatRules> {
-        use ExecutionMode as M;
-        let widths = |mode| d.modes(function, mode).flatten().copied();
-        if widths(M::RoundingModeRTZ).next().is_some() {
-            return Err(unsupported("the RoundingModeRTZ execution mode"));
-        }
-        let controls = [M::DenormPreserve, M::DenormFlushToZero, M::SignedZeroInfNanPreserve, M::RoundingModeRTE];
-        let default =
-            |mode: &[u32]| Ok((d.types.shape(d.types.of(word(mode, 0)?))?.scalar.width(), d.constant(word(mode, 1)?)?));
-        Ok(FloatRules {
-            is_kernel: model == ExecutionModel::Kernel,
-            controlled: controls.into_iter().flat_map(widths).collect(),
-            flushed: widths(M::DenormFlushToZero).collect(),
-            defaults: d.modes(function, M::FPFastMathDefault).map(default).collect::<Result<_>>()?,
-        })
-    }
-
-    fn liberty(&self, d: &Declarations, id: u32, ty: Scalar) -> Liberty {
-        let default = self.defaults.iter().find(|(width, _)| *width == ty.width()).map(|(_, flags)| *flags);
-        let free = match d.decoration(id, WHOLE, Decoration::FPFastMathMode).map(u64::from).or(default) {
-            Some(flags) => flags != 0,
-            None => !self.is_kernel && !self.controlled.contains(&ty.width().into()),
-        };
-        if free && !d.has(id, Decoration::NoContraction) { Liberty::Rounding } else { Liberty::None }
-    }
 }
 
 impl<'d, 'm> Decoder<'d, 'm> {

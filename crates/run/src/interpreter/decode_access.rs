@@ -2,9 +2,11 @@
 
 use super::decode::Decoder;
 use super::decode_pure::{Shaped, binary_kernel, computed, require};
+use super::floats::Liberty;
 use super::machine::{Atomic, Step, Update};
 use super::memory::Piece;
-use super::pure::{Bound, Cell, Index, Liberty, Pure, Slot};
+use super::pure::{Bound, Index, Pure};
+use super::registers::{Cell, Slot};
 use crate::declarations::WHOLE;
 use crate::error::{Result, unsupported, word};
 use crate::types::{Kind, Ty};

@@ -1,6 +1,8 @@
 //! Turns instructions that only compute into steps.
 
-use super::pure::{Absorbing, Bound, Index, Lanes, Liberty, Pure, Slot, UNDEFINED, Whole, ZERO};
+use super::floats::Liberty;
+use super::pure::{Absorbing, Bound, Index, Lanes, Pure, Whole};
+use super::registers::{Slot, UNDEFINED, ZERO};
 use crate::declarations::{Declarations, WHOLE};
 use crate::error::{Result, invalid, unsupported, unsupported_type, word};
 use crate::types::{Kind, Member, Ty};

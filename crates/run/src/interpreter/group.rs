@@ -2,8 +2,10 @@
 
 use super::decode::Decoder;
 use super::decode_pure::{binary_kernel, computed, require};
+use super::floats::Liberty;
 use super::machine::{Invocation, Step};
-use super::pure::{Cell, Liberty, Pure, Slot, ZERO};
+use super::pure::Pure;
+use super::registers::{Cell, Slot, ZERO};
 use crate::State;
 use crate::error::{Result, unsupported, word};
 use spirel_eval::{LaneKernel, Operation, Scalar, Shape};

@@ -4,9 +4,10 @@
 
 use super::decode::Decoder;
 use super::decode_pure::{computed, require};
+use super::floats::Liberty;
 use super::machine::{Invocation, Machine, Step};
 use super::memory::{FIRST_RESOURCE_REGION, Piece, REGION_SPAN};
-use super::pure::{Cell, Liberty, Slot};
+use super::registers::{Cell, Slot};
 use super::sampling::{Texel, Texture};
 use crate::error::{Result, unsupported};
 use crate::types::Kind;

@@ -1,9 +1,11 @@
 //! Runs one invocation until it ends or needs its neighbours.
 
+use super::floats::Noise;
 use super::group::Collective;
 use super::image::ImageAccess;
 use super::memory::{Access, Memory, Piece, REGION_SPAN};
-use super::pure::{Cell, Noise, Pure};
+use super::pure::Pure;
+use super::registers::Cell;
 use crate::{Error, Job, Result, State};
 use spirel_eval::LaneKernel;
 use std::rc::Rc;

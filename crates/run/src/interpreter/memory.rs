@@ -2,7 +2,7 @@
 //!
 //! An address is a region's number above an offset. Null's region is empty.
 
-use super::pure::Cell;
+use super::registers::Cell;
 use crate::data::{read_scalar, write_scalar};
 use crate::job::MAX_RESOURCES;
 use crate::{Number, State};

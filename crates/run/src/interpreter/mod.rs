@@ -8,13 +8,16 @@ mod decode;
 mod decode_access;
 mod decode_pure;
 mod dispatch;
+pub(crate) mod floats;
 mod group;
 mod image;
 mod machine;
 pub(crate) mod memory;
-pub(crate) mod pure;
+mod pure;
+pub(crate) mod registers;
 mod sampling;
 mod stage;
+mod turns;
 
 pub(crate) use dispatch::{Program, Settings};
 

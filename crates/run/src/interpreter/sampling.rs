@@ -1,7 +1,7 @@
 //! Texel addressing and filtering, by the formulas of Vulkan's chapter on image operations.
 
 use super::memory::{Memory, Piece, REGION_SPAN};
-use super::pure::Cell;
+use super::registers::Cell;
 use crate::{Image, ImageKind, Sampler, State};
 
 /// In texels.

@@ -2,7 +2,7 @@
 
 use super::machine::Invocation;
 use super::memory::{Memory, Piece, REGION_SPAN};
-use super::pure::Cell;
+use super::registers::Cell;
 use crate::data::write_scalar;
 use crate::error::{Result, unsupported};
 use crate::{Data, EntryPoint, Error, Job, Number, Output, Place, ResourceKind, Stage, State, Varying};

@@ -76,6 +76,15 @@ pub struct Driver {
     pub args: Vec<OsString>,
 }
 
+impl Driver {
+    /// The device behind such a worker, which may take `time_limit` over one job.
+    pub fn device(&self, time_limit: Duration) -> Vulkan {
+        let mut worker = Command::new(&self.program);
+        worker.args(&self.args);
+        Vulkan::new(worker, time_limit)
+    }
+}
+
 /// The ways to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -141,11 +150,7 @@ pub(super) struct Subject<'c> {
 impl<'c> Subject<'c> {
     pub fn new(campaign: &'c Campaign) -> Result<Subject<'c>, Error> {
         let scratch = tempfile::tempdir().map_err(cannot("make a folder in", std::env::temp_dir()))?;
-        let mut device = campaign.driver.as_ref().map(|driver| {
-            let mut worker = Command::new(&driver.program);
-            worker.args(&driver.args);
-            Vulkan::new(worker, campaign.time_limit)
-        });
+        let mut device = campaign.driver.as_ref().map(|driver| driver.device(campaign.time_limit));
         // Without a driver every comparison would pass for one that cannot be judged.
         let probe = campaign.seeds.iter().find_map(|seed| {
             let reflection = spirel_run::reflect(&seed.module).ok().filter(|_| device.is_some())?;

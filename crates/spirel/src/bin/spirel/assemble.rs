@@ -1,9 +1,10 @@
 //! `spirel as`.
 
+use crate::arguments;
 use crate::files;
 use crate::plain::Plain;
 use anyhow::Result;
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use spirel_grammar::TargetEnv;
 use spirel_text::AssembleOptions;
 use std::ffi::OsString;
@@ -41,7 +42,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         Some(Plain { input, output: Some(output), target_env }) => {
             Args { input, output, target_env, ..Args::default() }
         }
-        _ => Args::from_arg_matches(&crate::matches(command(), args)?)?,
+        _ => arguments::parse(args)?,
     };
     let options = AssembleOptions { target_env: args.target_env, preserve_numeric_ids: args.preserve_numeric_ids };
     let words = files::assemble_input(&args.input, &options)?;

@@ -1,9 +1,9 @@
 //! `spirel cfg`.
 
-use crate::files::{self, Input};
+use crate::arguments::{self, ModuleArgs};
+use crate::files;
 use anyhow::{Result, anyhow};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use spirel_grammar::TargetEnv;
+use clap::{Command, CommandFactory, Parser};
 use spirel_inspect::{GraphOptions, control_flow_graph};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -17,9 +17,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser)]
 #[command(name = "cfg", before_help = EXAMPLES)]
 struct Args {
-    /// A binary or a .spvasm file
-    #[arg(default_value = "-")]
-    input: PathBuf,
+    #[command(flatten)]
+    module: ModuleArgs,
     /// Where to write the result
     #[arg(short, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -29,9 +28,6 @@ struct Args {
     /// Draw only the function with this name or %id; may be repeated
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
 }
 
 pub fn command() -> Command {
@@ -39,8 +35,8 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
-    let input = Input::read(&args.input, args.target_env)?;
+    let args: Args = arguments::parse(args)?;
+    let input = args.module.read()?;
     let options = GraphOptions { instructions: args.instructions, functions: args.function };
     let graph = control_flow_graph(&input.parse()?, &options)
         .map_err(|name| anyhow!("{} has no function `{name}`", input.name))?;

@@ -1,8 +1,9 @@
 //! `spirel completions`.
 
+use crate::arguments;
 use crate::files;
 use anyhow::Result;
-use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
 use clap_complete::Shell;
 use spirel_opt::{Argument, flags};
 use std::ffi::OsString;
@@ -35,7 +36,7 @@ fn passes() -> impl Iterator<Item = Arg> {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args: Args = arguments::parse(args)?;
     let (mut whole, mut script) = (crate::whole_command().mut_subcommand("opt", |opt| opt.args(passes())), Vec::new());
     clap_complete::generate(args.shell, &mut whole, "spirel", &mut script);
     files::write("-".as_ref(), &script)?;

@@ -1,15 +1,24 @@
-//! The options that choose where `run` and `equiv` run a module.
+//! The options that choose where a module runs.
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use spirel::hunt::Driver;
 use spirel_vulkan::Vulkan;
-use std::process::Command;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Kind {
+pub enum Kind {
     Interpreter,
     Vulkan,
+}
+
+impl Kind {
+    /// How to start the driver's worker, which is this same program.
+    pub fn worker(self) -> Result<Option<Driver>> {
+        let program = (self == Kind::Vulkan).then(std::env::current_exe).transpose();
+        let args = vec!["run".into(), "--serve-vulkan".into()];
+        Ok(program.context("cannot find spirel's own file")?.map(|program| Driver { program, args }))
+    }
 }
 
 #[derive(Args)]
@@ -23,13 +32,8 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
-    /// The driver, if it was chosen. This same program is its worker.
+    /// The driver, if it was chosen.
     pub fn driver(&self) -> Result<Option<Vulkan>> {
-        if self.device != Kind::Vulkan {
-            return Ok(None);
-        }
-        let mut worker = Command::new(std::env::current_exe().context("cannot find spirel's own file")?);
-        worker.args(["run", "--serve-vulkan"]);
-        Ok(Some(Vulkan::new(worker, Duration::from_secs(self.time_limit))))
+        Ok(self.device.worker()?.map(|worker| worker.device(Duration::from_secs(self.time_limit))))
     }
 }

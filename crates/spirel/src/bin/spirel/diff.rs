@@ -1,9 +1,9 @@
 //! `spirel diff`.
 
-use crate::files::{self, Input};
+use crate::arguments::{self, AssemblyEnv};
+use crate::files;
 use anyhow::Result;
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use spirel_grammar::TargetEnv;
+use clap::{Command, CommandFactory, Parser};
 use spirel_inspect::{DiffOptions, MatchOptions, diff};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -54,9 +54,8 @@ struct Args {
     /// Do not pair variables by location
     #[arg(long)]
     ignore_location: bool,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
+    #[command(flatten)]
+    env: AssemblyEnv,
 }
 
 pub fn command() -> Command {
@@ -64,9 +63,9 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
-    let source = Input::read(&args.source, args.target_env)?;
-    let destination = Input::read(&args.destination, args.target_env)?;
+    let args: Args = arguments::parse(args)?;
+    let source = args.env.read(&args.source)?;
+    let destination = args.env.read(&args.destination)?;
     let options = DiffOptions {
         matching: MatchOptions { ignore_set_binding: args.ignore_set_binding, ignore_location: args.ignore_location },
         names: [&source.name, &destination.name],

@@ -1,11 +1,11 @@
 //! `spirel dis`.
 
-use crate::files::{self, Input};
+use crate::arguments::{self, AssemblyEnv, ModuleArgs};
+use crate::files;
 use crate::plain::Plain;
 use anyhow::Result;
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use spirel_binary::ParseOptions;
-use spirel_grammar::TargetEnv;
 use spirel_text::{DisassembleOptions, disassemble_to};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -20,9 +20,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser, Default)]
 #[command(name = "dis", before_help = EXAMPLES)]
 struct Args {
-    /// A binary, a stream of hexadecimal words or bytes, or a .spvasm file
-    #[arg(default_value = "-")]
-    input: PathBuf,
+    #[command(flatten)]
+    module: ModuleArgs,
     /// Where to write the text
     #[arg(short, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -56,9 +55,6 @@ struct Args {
     /// Print what the grammar lacks as OpUnknown instead of failing
     #[arg(long)]
     handle_unknown_opcodes: bool,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
 }
 
 pub fn command() -> Command {
@@ -68,11 +64,12 @@ pub fn command() -> Command {
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args = match Plain::read(&args) {
         Some(Plain { input, output, target_env }) => {
-            Args { input, output: output.unwrap_or("-".into()), target_env, ..Args::default() }
+            let module = ModuleArgs { input, env: AssemblyEnv { target_env } };
+            Args { module, output: output.unwrap_or("-".into()), ..Args::default() }
         }
-        None => Args::from_arg_matches(&crate::matches(command(), args)?)?,
+        None => arguments::parse(args)?,
     };
-    let input = Input::read(&args.input, args.target_env)?;
+    let input = args.module.read()?;
     let module = input.parse_with(ParseOptions { allow_unknown: args.handle_unknown_opcodes })?;
     let options = DisassembleOptions {
         header: !args.no_header,

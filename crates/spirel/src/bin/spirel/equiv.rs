@@ -1,11 +1,11 @@
 //! `spirel equiv`. As with `diff`, status 1 means a difference, so every kind of trouble is status 2.
 
+use crate::arguments::{self, AssemblyEnv};
 use crate::device::DeviceArgs;
-use crate::files::{self, Input};
+use crate::files;
 use anyhow::Result;
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use spirel_binary::Module;
-use spirel_grammar::TargetEnv;
 use spirel_run::{CompareOptions, Difference, Job, Verdict};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -52,9 +52,8 @@ struct Args {
     /// Save the job that shows a difference, for `spirel run --job`
     #[arg(long, value_name = "FILE")]
     write_job: Option<PathBuf>,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
+    #[command(flatten)]
+    env: AssemblyEnv,
 }
 
 pub fn command() -> Command {
@@ -75,8 +74,8 @@ fn job_options(Difference { job, seed, .. }: &Difference, first: &Module, path: 
 }
 
 fn judge(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
-    let (first, second) = (Input::read(&args.first, args.target_env)?, Input::read(&args.second, args.target_env)?);
+    let args: Args = arguments::parse(args)?;
+    let (first, second) = (args.env.read(&args.first)?, args.env.read(&args.second)?);
     let Args { seed, jobs, step_budget, exact, .. } = args;
     let options = CompareOptions { seed, jobs, step_budget, exact, specialize: !args.keep_spec_defaults };
     let (first, second) = (first.parse()?, second.parse()?);

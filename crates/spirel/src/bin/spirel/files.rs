@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use spirel_binary::{Module, ParseOptions, declarations, to_bytes, words_from_bytes};
 use spirel_grammar::TargetEnv;
 use spirel_text::{AssembleOptions, declared_version, decode_hex_stream};
+use std::borrow::Cow;
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::{fmt, fs};
@@ -111,7 +112,10 @@ impl Input {
 
     /// Reads only what precedes the functions.
     pub fn parse_declarations(&self) -> Result<Module<'_>> {
-        let module = words_from_bytes(&self.bytes).and_then(|words| Module::parse(declarations(&words).to_vec()));
+        let module = words_from_bytes(&self.bytes).and_then(|words| match words {
+            Cow::Borrowed(words) => Module::parse(declarations(words)),
+            Cow::Owned(words) => Module::parse(declarations(&words).to_vec()),
+        });
         module.with_context(|| self.name.clone())
     }
 

@@ -1,10 +1,11 @@
 //! `spirel fuzz`.
 
+use crate::arguments;
 use crate::files::{self, Input};
 use crate::interestingness::Test;
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context, Result, ensure};
-use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{Command, CommandFactory, Parser, ValueEnum};
 use spirel_binary::to_bytes;
 use spirel_fuzz::{Donor, Fuzzed, Log, Options, Original, Strategy, Target, UniformFact};
 use spirel_grammar::TargetEnv;
@@ -116,7 +117,7 @@ fn assume_facts(original: &mut Original, input: &Path) -> Result<()> {
 fn read_donors(list: &Path, env: Option<TargetEnv>) -> Result<Vec<Donor>> {
     let text = String::from_utf8(files::read(list)?).with_context(|| files::display_name(list))?;
     let read = |path: &str| anyhow::Ok(Donor::new(&Input::read(Path::new(path), env)?.parse()?)?);
-    let paths = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    let paths = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
     let note = |path: &str, error: &anyhow::Error| tell!("note: skipping the donor {path}: {}", error.root_cause());
     Ok(paths.filter_map(|path| read(path).inspect_err(|error| note(path, error)).ok()).collect())
 }
@@ -154,7 +155,7 @@ fn fuzz(args: &Args, original: &Original) -> Result<Fuzzed> {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args: Args = arguments::parse(args)?;
     let [log_path, json_path] = ["transformations", "transformations_json"].map(|it| args.output.with_extension(it));
     ensure!(args.output != log_path && args.output != json_path, "{} is where the log goes", args.output.display());
     let input = Input::read(&args.input, args.target_env)?;

@@ -1,15 +1,16 @@
 //! `spirel hunt`.
 
+use crate::device::Kind;
 use crate::files::{self, Input};
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
-use spirel::hunt::{Campaign, Compiler, Driver, Folder, Progress, Seed, Shard};
+use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
+use spirel::hunt::{Campaign, Compiler, Folder, Progress, Seed, Shard};
 use spirel_grammar::TargetEnv;
 use spirel_text::printable;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -23,12 +24,6 @@ const EXAMPLES: &str = "Examples:
 
 Findings go into the output folder, with index.html for a summary. The same command resumes a campaign.";
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Device {
-    Interpreter,
-    Vulkan,
-}
-
 /// Search a compiler or a driver for bugs
 #[derive(Parser)]
 #[command(name = "hunt", before_help = EXAMPLES)]
@@ -40,8 +35,8 @@ struct Args {
     #[arg(long, value_name = "COMMAND")]
     compiler: Vec<Compiler>,
     /// Where modules run. Without --compiler, the Vulkan driver is what is tested
-    #[arg(long, value_enum, default_value_t = Device::Interpreter)]
-    device: Device,
+    #[arg(long, value_enum, default_value_t = Kind::Interpreter)]
+    device: Kind,
     /// The campaign's folder
     #[arg(short, long, value_name = "FOLDER", default_value = "hunt")]
     output: PathBuf,
@@ -142,10 +137,11 @@ fn progress_display() -> impl Fn(Progress) + Sync {
         let Ok(mut shown) = shown.lock() else { return };
         if let Some(finding) = new {
             let headline = finding.failure.signature.as_deref().or(finding.failure.detail.lines().next());
-            tell!("{clear}found {}: {}", finding.name, printable(headline.unwrap_or_default().as_bytes()));
+            tell!("{clear}found {}: {}", finding.name, printable(headline.unwrap_or_default()));
         } else if shown.elapsed() >= pause {
             *shown = Instant::now();
-            eprint!("{clear}{} s, variants: {trials}, findings: {findings}{end}", start.elapsed().as_secs());
+            let seconds = start.elapsed().as_secs();
+            _ = write!(io::stderr(), "{clear}{seconds} s, variants: {trials}, findings: {findings}{end}");
         }
     }
 }
@@ -153,20 +149,13 @@ fn progress_display() -> impl Fn(Progress) + Sync {
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let matches = crate::matches(command(), args)?;
     let args = Args::from_arg_matches(&matches)?;
-    ensure!(
-        !args.compiler.is_empty() || args.device == Device::Vulkan,
-        "give a --compiler to test, or --device vulkan"
-    );
+    ensure!(!args.compiler.is_empty() || args.device == Kind::Vulkan, "give a --compiler to test, or --device vulkan");
     ensure!(!files::is_standard_stream(&args.output), "a campaign is a folder, and cannot go to standard output");
     let (rules, mut folder) = (args.validator.options(args.target_env), Folder::open(&args.output)?);
-    let program = (args.device == Device::Vulkan)
-        .then(std::env::current_exe)
-        .transpose()
-        .context("cannot find spirel's own file")?;
     let campaign = Campaign {
         seeds: read_seeds(&args, &rules)?,
         compilers: args.compiler,
-        driver: program.map(|program| Driver { program, args: vec!["run".into(), "--serve-vulkan".into()] }),
+        driver: args.device.worker()?,
         rules,
         rule_flags: rule_flags(&matches),
         seed: args.seed,
@@ -178,7 +167,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     };
     let outcome = campaign.run(&mut folder, &progress_display());
     if io::stderr().is_terminal() {
-        eprint!("\r\x1b[K");
+        _ = write!(io::stderr(), "\r\x1b[K");
     }
     outcome?;
     let (trials, compared, findings) = (folder.trial_count(), folder.compared_count(), folder.findings().count());

@@ -1,9 +1,10 @@
 //! `spirel link`.
 
+use crate::arguments;
 use crate::files::{self, Input, Rendered};
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context as _, Result, ensure};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use spirel_binary::{Module, to_bytes};
 use spirel_grammar::{Capability, TargetEnv};
 use spirel_ir::Context;
@@ -98,7 +99,7 @@ fn optimize(mut linked: Context, args: &Args) -> Result<Vec<u32>> {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args: Args = arguments::parse(args)?;
     let options = LinkOptions {
         create_library: args.create_library,
         allow_partial_linkage: args.allow_partial_linkage,

@@ -9,6 +9,7 @@ macro_rules! tell {
     };
 }
 
+mod arguments;
 mod assemble;
 mod batch;
 mod cfg;

@@ -1,14 +1,14 @@
 //! `spirel objdump`.
 
-use crate::files::{self, Input};
+use crate::arguments::{self, ModuleArgs};
+use crate::files;
 use anyhow::{Context, Result, ensure};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use spirel_grammar::TargetEnv;
+use clap::{Command, CommandFactory, Parser};
 use spirel_inspect::{Source, compiler_commands, entry_points, file_names, sources};
 use spirel_text::printable;
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -20,9 +20,8 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser)]
 #[command(name = "objdump", before_help = EXAMPLES)]
 struct Args {
-    /// A binary or a .spvasm file
-    #[arg(default_value = "-")]
-    input: PathBuf,
+    #[command(flatten)]
+    module: ModuleArgs,
     /// Print the embedded source files; the default
     #[arg(long)]
     source: bool,
@@ -41,9 +40,6 @@ struct Args {
     /// Replace files that exist
     #[arg(short, long)]
     force: bool,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
 }
 
 pub fn command() -> Command {
@@ -51,9 +47,9 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
-    let input = Input::read(&args.input, args.target_env)?;
-    let (module, mut out) = (input.parse_declarations()?, Vec::new());
+    let args: Args = arguments::parse(args)?;
+    let input = args.module.read()?;
+    let (module, mut out, mut shown) = (input.parse_declarations()?, Vec::new(), Vec::new());
     for entry in entry_points(&module).iter().filter(|_| args.entrypoint) {
         writeln!(out, "{}\t{}", printable(entry.name), entry.model)?;
     }
@@ -68,12 +64,18 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         } else if extracts {
             extract(sources, &args.outdir, args.force, &mut out)?;
         } else {
-            for source in sources {
-                out.extend([printable(&source.name).as_bytes(), b":\n", &source.text, b"\n\n"].concat());
-            }
+            shown = sources;
         }
     }
-    files::write(Path::new("-"), &out)?;
+    files::write_with(Path::new("-"), |sink| {
+        // Long texts pass the buffer by, uncopied.
+        let mut sink = BufWriter::new(sink);
+        sink.write_all(&out)?;
+        for Source { name, text } in &shown {
+            [printable(name).as_bytes(), b":\n", text, b"\n\n"].iter().try_for_each(|part| sink.write_all(part))?;
+        }
+        sink.flush()
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,10 +1,11 @@
 //! `spirel reduce`.
 
+use crate::arguments;
 use crate::files::{self, Input};
 use crate::interestingness::Test;
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use spirel_binary::{Module, to_bytes};
 use spirel_grammar::TargetEnv;
 use spirel_reduce::Options;
@@ -54,7 +55,7 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args: Args = arguments::parse(args)?;
     let input = Input::read(&args.input, args.target_env)?;
     let (module, mut test) = (input.parse()?, Test::new(&args.test, args.temp_file_prefix)?);
     let function = Some(args.target_function).filter(|&id| id != 0);

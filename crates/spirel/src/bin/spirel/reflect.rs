@@ -1,9 +1,9 @@
 //! `spirel reflect`.
 
-use crate::files::{self, Input};
+use crate::arguments::{self, ModuleArgs};
+use crate::files;
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use spirel_grammar::TargetEnv;
+use clap::{Command, CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,18 +16,14 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser)]
 #[command(name = "reflect", before_help = EXAMPLES)]
 struct Args {
-    /// A binary or a .spvasm file
-    #[arg(default_value = "-")]
-    input: PathBuf,
+    #[command(flatten)]
+    module: ModuleArgs,
     /// Where to write the description
     #[arg(short, value_name = "FILE", default_value = "-")]
     output: PathBuf,
     /// Write JSON instead of a table
     #[arg(long)]
     json: bool,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
 }
 
 pub fn command() -> Command {
@@ -35,8 +31,8 @@ pub fn command() -> Command {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
-    let input = Input::read(&args.input, args.target_env)?;
+    let args: Args = arguments::parse(args)?;
+    let input = args.module.read()?;
     let reflection = spirel_run::reflect(&input.parse()?).with_context(|| input.name.clone())?;
     let text = if args.json { reflection.to_json() } else { reflection.to_string() };
     files::write(&args.output, text.as_bytes())?;

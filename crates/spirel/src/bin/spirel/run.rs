@@ -1,11 +1,11 @@
 //! `spirel run`.
 
+use crate::arguments::{self, ModuleArgs};
 use crate::device::DeviceArgs;
-use crate::files::{self, Input};
+use crate::files;
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use spirel_binary::Module;
-use spirel_grammar::TargetEnv;
 use spirel_run::{Device, Interpreter, Job, Outcome, Stage};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -24,9 +24,8 @@ const PICTURE_SIZE: [u32; 3] = [256, 256, 1];
 #[derive(Parser)]
 #[command(name = "run", before_help = EXAMPLES)]
 struct Args {
-    /// A binary or a .spvasm file
-    #[arg(default_value = "-")]
-    input: PathBuf,
+    #[command(flatten)]
+    module: ModuleArgs,
     /// Take the inputs from this file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "entry_point", "size", "wild"])]
     job: Option<PathBuf>,
@@ -62,9 +61,6 @@ struct Args {
     /// Write a fragment shader's first colour output as a picture, instead of printing values
     #[arg(long, value_name = "FILE", conflicts_with_all = ["all", "json"])]
     png: Option<PathBuf>,
-    /// The environment whose SPIR-V version a .spvasm input gets
-    #[arg(long, value_name = "ENV")]
-    target_env: Option<TargetEnv>,
 }
 
 fn size(text: &str) -> Result<[u32; 3]> {
@@ -97,11 +93,11 @@ fn write_picture(path: &Path, job: &Job, outcome: &Outcome) -> Result<()> {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args: Args = arguments::parse(args)?;
     if args.serve_vulkan {
         return Ok(spirel_vulkan::serve().map(|()| ExitCode::SUCCESS)?);
     }
-    let input = Input::read(&args.input, args.target_env)?;
+    let input = args.module.read()?;
     let module = input.parse()?;
     let job = match &args.job {
         Some(path) => Job::from_json(&files::read(path)?).with_context(|| files::display_name(path))?,

@@ -1,7 +1,8 @@
 //! `spirel install-shims`, and the names under which this program is one of SPIRV-Tools' commands.
 
+use crate::arguments;
 use anyhow::{Context, Result, ensure};
-use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, Parser};
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -51,7 +52,7 @@ pub fn failure_status(tool: &str, error: &anyhow::Error) -> Option<ExitCode> {
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let args = Args::from_arg_matches(&crate::matches(command(), args)?)?;
+    let args: Args = arguments::parse(args)?;
     let program = env::current_exe().and_then(fs::canonicalize).context("cannot find this program's file")?;
     let shims: Vec<PathBuf> = TOOLS.split(' ').map(|tool| args.dir.join(format!("spirv-{tool}{EXE_SUFFIX}"))).collect();
     let is_taken = |shim: &Path| shim.symlink_metadata().is_ok();

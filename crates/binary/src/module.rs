@@ -4,7 +4,7 @@ use crate::{Header, IdMap, string_bytes};
 use spirel_grammar::{ExtSet, Op, OperandKind};
 use std::borrow::Cow;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Record {
     pub offset: u32,
     pub ty: u32,

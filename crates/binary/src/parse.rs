@@ -3,7 +3,7 @@
 use crate::module::Record;
 use crate::words::{in_host_order, not_spirv};
 use crate::{HEADER_WORDS, Header, IdMap, MAGIC, Module, NumberType, ParseError, ParseErrorKind as Fault};
-use spirel_grammar::{Category, ExtSet, Op, Operand, OperandKind as Kind, Quantifier, Version};
+use spirel_grammar::{Category, ExtSet, Op, Operand, OperandKind as Kind, Quantifier, SHORT_WORDS, Version};
 use std::borrow::Cow;
 
 /// How strictly to parse.
@@ -24,17 +24,8 @@ impl<'a> Module<'a> {
     pub fn parse_with(words: Cow<'a, [u32]>, options: ParseOptions) -> Result<Module<'a>, ParseError> {
         let words = in_host_order(words);
         let header = parse_header(&words)?;
-        let mut parser = Parser {
-            words: &words,
-            kinds: vec![Kind::Continuation; words.len()],
-            records: Vec::with_capacity(words.len() / 3),
-            defs: IdMap::new(header.bound, words.len()),
-            sets: IdMap::new(header.bound.min(256), 0),
-            at: HEADER_WORDS,
-            end: HEADER_WORDS,
-            current: Record { offset: 0, ty: 0, id: 0, op: Op::Nop, len: 0 },
-        };
-        while parser.at < words.len() {
+        let mut parser = Parser::new(&words, header.bound);
+        while parser.short_instructions() < words.len() {
             match parser.instruction() {
                 Ok(()) => {}
                 Err(Fault::UnknownOpcode(_) | Fault::UnknownExtInst { .. } | Fault::UnknownEnumerant { .. })
@@ -48,7 +39,8 @@ impl<'a> Module<'a> {
             }
             parser.records.push(parser.current);
         }
-        let Parser { kinds, records, defs, sets, .. } = parser;
+        let Parser { mut kinds, records, defs, sets, .. } = parser;
+        kinds.truncate(words.len());
         Ok(Module { header, words, kinds, records, defs, sets })
     }
 }
@@ -78,7 +70,43 @@ struct Parser<'w> {
     current: Record,
 }
 
-impl Parser<'_> {
+impl<'w> Parser<'w> {
+    fn new(words: &'w [u32], bound: u32) -> Self {
+        Parser {
+            words,
+            kinds: vec![Kind::Continuation; words.len() + SHORT_WORDS],
+            records: Vec::with_capacity(words.len() / 3),
+            defs: IdMap::new(bound, words.len()),
+            sets: IdMap::new(bound.min(256), 0),
+            at: HEADER_WORDS,
+            end: HEADER_WORDS,
+            current: Record { offset: 0, ty: 0, id: 0, op: Op::Nop, len: 0 },
+        }
+    }
+
+    /// Takes instructions for as long as they have their short form, and returns where the next starts.
+    #[inline]
+    fn short_instructions(&mut self) -> usize {
+        let mut at = self.at;
+        while let Some(words) = self.words[at..].first_chunk::<SHORT_WORDS>() {
+            let (op, len) = (Op(words[0] as u16), (words[0] >> 16) as u16);
+            let form = op.short_form();
+            let word_at = |position: u8| words[position as usize % SHORT_WORDS] * u32::from(position != 0);
+            let (ty, id) = (word_at(form.type_at), word_at(form.result_at));
+            if !form.fits(words) || self.defs.get(id) != 0 {
+                break;
+            }
+            self.records.push(Record { offset: at as u32, ty, id, op, len });
+            *self.defs.get_mut(id) = self.records.len() as u32 * u32::from(id != 0);
+            self.kinds[at..at + SHORT_WORDS].copy_from_slice(&form.kinds);
+            at += len as usize;
+        }
+        // The last form may have been longer than its instruction.
+        self.kinds[at..at + SHORT_WORDS].fill(Kind::Continuation);
+        self.at = at;
+        at
+    }
+
     #[inline]
     fn instruction(&mut self) -> Result<(), Fault> {
         let first = self.words[self.at];
@@ -259,5 +287,30 @@ impl Parser<'_> {
             Ok(op) if op.is_spec_op() => self.nested_operands(op.entry().map_or(&[], |entry| &entry.operands()[2..])),
             _ => Err(Fault::BadSpecOp(opcode)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{SeedableRng, seq::IndexedRandom};
+
+    #[test]
+    fn short_forms_agree_with_the_grammar() {
+        let (mut rng, mut taken) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 0);
+        let values: Vec<u32> = (0..20).chain([0, 0, 1, 2, 32, 64, u32::MAX]).collect();
+        for first in (0..300).flat_map(|op| (0..=10).map(move |len| len << 16 | op)).flat_map(|first| [first; 30]) {
+            let mut words = vec![MAGIC, 0x1_0000, 0, 30, 0, first];
+            words.extend((1..first >> 16).map(|_| values.choose(&mut rng).unwrap()));
+            words.extend([0; SHORT_WORDS]);
+            let [mut short, mut long] = [Parser::new(&words, 30), Parser::new(&words, 30)];
+            if short.short_instructions() > HEADER_WORDS {
+                assert!(long.instruction().is_ok(), "{words:x?}");
+                assert_eq!((short.at, short.records[0], &short.kinds), (long.at, long.current, &long.kinds));
+                assert!(values.iter().all(|&id| short.defs.get(id) == long.defs.get(id)));
+                taken += 1;
+            }
+        }
+        assert!(taken > 5000, "{taken}");
     }
 }

@@ -5,10 +5,12 @@
 
 mod entry;
 mod env;
+mod form;
 mod names;
 mod op;
 mod tables;
 
 pub use entry::{Category, Entry, Family, Operand, Quantifier, generator_name};
 pub use env::{Api, TargetEnv, Version};
+pub use form::{SHORT_WORDS, ShortForm};
 pub use names::*;

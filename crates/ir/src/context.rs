@@ -243,6 +243,14 @@ impl Context {
             .map(|(&id, _)| self.resolve(id))
     }
 
+    /// The operands from `first` on, with replacements applied, if all of them are ids.
+    #[inline]
+    pub fn args_from(&self, id: Id, first: usize) -> Option<impl Iterator<Item = Id> + Clone + '_> {
+        let Range { start, end } = self.span(id);
+        let are_ids = self.is_id.get(start + first..end)?.iter().all(|&is_id| is_id);
+        are_ids.then(|| self.pool[start + first..end].iter().map(|&id| self.resolve(id)))
+    }
+
     /// What stands for `id` now: itself, unless it was replaced.
     #[inline]
     pub fn resolve(&self, mut id: Id) -> Id {

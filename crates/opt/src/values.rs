@@ -65,15 +65,16 @@ pub(crate) fn constant_of(ctx: &mut Context, facts: &Facts, ty: Id, lanes: &[u64
     Some(ctx.constant_composite(ty, &parts))
 }
 
-/// What the evaluator calls an instruction's operation, and the position of its first operand.
+/// What the evaluator calls an instruction's operation, and its operands, unless one is a literal.
 #[inline]
-pub(crate) fn operation_of(ctx: &Context, inst: Id) -> Option<(Operation, usize)> {
-    match ctx.ext_inst(inst) {
-        None => Some((Operation::Core(ctx.op(inst)), 0)),
-        Some((ExtSet::Glsl, number)) => Some((Operation::Glsl(GlslOp(number)), 2)),
-        Some((ExtSet::OpenCl, number)) => Some((Operation::OpenCl(OpenClOp(number)), 2)),
-        Some(_) => None,
-    }
+pub(crate) fn operation_of(ctx: &Context, inst: Id) -> Option<(Operation, impl Iterator<Item = Id> + Clone)> {
+    let (operation, first) = match ctx.ext_inst(inst) {
+        None => (Operation::Core(ctx.op(inst)), 0),
+        Some((ExtSet::Glsl, number)) => (Operation::Glsl(GlslOp(number)), 2),
+        Some((ExtSet::OpenCl, number)) => (Operation::OpenCl(OpenClOp(number)), 2),
+        Some(_) => return None,
+    };
+    Some((operation, ctx.args_from(inst, first)?))
 }
 
 /// Whether swapping the two operands changes nothing.

@@ -134,9 +134,9 @@ impl Run<'_> {
             self.state.push((value, value_of(ctx, self.simple.initial(ctx, value))?));
             return self.find_phis(self.simple.next(ctx, value));
         }
-        let (_, first) =
+        let (_, mut args) =
             operation_of(ctx, value).filter(|&(operation, _)| is_exact(operation) && is_foldable(ctx, value))?;
-        ctx.args(value).skip(first.min(1)).try_for_each(|arg| self.find_phis(arg))
+        args.try_for_each(|arg| self.find_phis(arg))
     }
 
     fn value(&self, value: Id) -> Option<Value> {
@@ -147,9 +147,8 @@ impl Run<'_> {
         if let Some((_, known)) = self.state.iter().find(|(phi, _)| *phi == value) {
             return Some(known.clone());
         }
-        let (operation, first) = operation_of(ctx, value)?;
-        let args: SmallVec<[Value; 3]> =
-            ctx.args(value).skip(first.min(1)).map(|arg| self.value(arg)).collect::<Option<_>>()?;
+        let (operation, args) = operation_of(ctx, value)?;
+        let args: SmallVec<[Value; 3]> = args.map(|arg| self.value(arg)).collect::<Option<_>>()?;
         evaluate(operation, shape_of(ctx, ctx.ty(value))?, &args)
     }
 }

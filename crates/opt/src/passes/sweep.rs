@@ -132,7 +132,9 @@ impl Marker<'_> {
         let before = self.live.get(value);
         if before | parts != before {
             self.live.set(value, before | parts);
-            self.pending.push(value);
+            if !self.ctx.op(value).is_constant() {
+                self.pending.push(value);
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Matches rules against an instruction, and builds their results.
 
 use super::TABLE;
-use super::syntax::{ANY_OPERAND, CONSTANT_OPERAND, KEYS, Key, NAMES, Node, Number, Rule};
+use super::syntax::{KEYS, Key, NAMES, Node, Number, Rule, Traits};
 use crate::float::Liberties;
 use crate::simplify::{Folded, Simplifier, is_foldable};
 use crate::values::{constant_of, shape_of, splat_bits, value_of};
@@ -35,6 +35,22 @@ impl Number {
     }
 }
 
+/// What every lane of a constant holds, with both zeros alike.
+fn number_in(ctx: &Context, constant: Id) -> Option<(u64, Scalar)> {
+    let (bits, scalar) = (splat_bits(ctx, constant)?, shape_of(ctx, ctx.ty(constant))?.scalar);
+    Some((if scalar.is_float() && bits == scalar.sign_bit() { 0 } else { bits }, scalar))
+}
+
+#[inline]
+fn traits_of(ctx: &Context, value: Id) -> Traits {
+    if !ctx.is_constant(value) {
+        return key_of(ctx, value).map_or(Traits::NONE, |(key, _)| Traits::operation(key));
+    }
+    let Some((bits, scalar)) = number_in(ctx, value) else { return Traits::CONSTANT };
+    let numbers = Traits::COMMON_NUMBERS.map(Number::Small).into_iter().filter(|number| number.bits(scalar, 0) == bits);
+    numbers.map(Traits::number).fold(Traits::CONSTANT, Traits::and)
+}
+
 /// One attempt to match a pattern.
 #[derive(Clone, Copy)]
 struct Match {
@@ -59,9 +75,8 @@ impl Match {
                 return (before.is_none() || before == value || same_constant(ctx, before, value)).then_some(rest);
             }
             Node::Number(number) => {
-                let (bits, scalar) = (splat_bits(ctx, value)?, shape_of(ctx, ctx.ty(value))?.scalar);
-                let is_negative_zero = scalar.is_float() && bits == scalar.sign_bit();
-                return (number.bits(scalar, 0) == if is_negative_zero { 0 } else { bits }).then_some(rest);
+                let (bits, scalar) = number_in(ctx, value)?;
+                return (number.bits(scalar, 0) == bits).then_some(rest);
             }
             Node::Apply(key, count) => {
                 let (_, first) = key_of(ctx, value).filter(|found| found.0 == key && is_foldable(ctx, value))?;
@@ -129,17 +144,14 @@ impl Simplifier<'_> {
             return None;
         }
         let [left, right] = [first, first + 1].map(|index| self.ctx.arg(inst, index));
-        let kind = |arg: Id| {
-            if self.ctx.is_constant(arg) { CONSTANT_OPERAND } else { key_of(self.ctx, arg).map_or(0, |key| key.0.0) }
-        };
-        let (kinds, are_same, commutes) = ([kind(left), kind(right)], left == right, key.is_commutative());
-        let fits = |wanted: [u16; 2], kinds: [u16; 2]| {
-            (0..2).all(|side| wanted[side] == ANY_OPERAND || wanted[side] == kinds[side])
+        let traits = [traits_of(self.ctx, left), traits_of(self.ctx, right)];
+        let (are_same, commutes) = (left == right, key.is_commutative());
+        let fits = |rule: &Rule, first: usize| {
+            traits[first].include(rule.operands[0]) & traits[1 - first].include(rule.operands[1])
         };
         let is_worth_trying = |rule: &&Rule| {
-            let repeats_operand = matches!(rule.pattern[1], Node::Any(_)) && rule.pattern[1] == rule.pattern[2];
-            (fits(rule.operands, kinds) || (commutes && fits(rule.operands, [kinds[1], kinds[0]])))
-                && (are_same || !repeats_operand)
+            let repeats_operand = || matches!(rule.pattern[1], Node::Any(_)) && rule.pattern[1] == rule.pattern[2];
+            (fits(rule, 0) | commutes & fits(rule, 1)) && (are_same || !repeats_operand())
         };
         rules.iter().filter(is_worth_trying).find_map(|rule| self.apply_rule(rule, inst))
     }

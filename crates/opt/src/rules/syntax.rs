@@ -25,9 +25,37 @@ impl Key {
     }
 }
 
-/// The kinds of operand besides the operations' keys.
-pub const ANY_OPERAND: u16 = u16::MAX;
-pub const CONSTANT_OPERAND: u16 = u16::MAX - 1;
+/// What an operand is at a glance. A pattern asks for some traits, and an operand must have them all.
+#[derive(Clone, Copy)]
+pub struct Traits(u32);
+
+impl Traits {
+    pub const NONE: Traits = Traits(0);
+    pub const CONSTANT: Traits = Traits(1);
+    /// The numbers that most rules on a constant are about.
+    pub const COMMON_NUMBERS: [i8; 3] = [0, 1, -1];
+
+    /// The key and its complement, so that no key's traits include another's.
+    pub const fn operation(key: Key) -> Traits {
+        Traits((key.0 as u32 | (!key.0 as u32 & 0x1ff) << 9) << 8)
+    }
+
+    pub const fn number(number: Number) -> Traits {
+        match number {
+            Number::Small(value @ -1..=1) => Traits(1 | 2 << (value + 1)),
+            _ => Traits::CONSTANT,
+        }
+    }
+
+    pub fn and(self, other: Traits) -> Traits {
+        Traits(self.0 | other.0)
+    }
+
+    #[inline]
+    pub fn include(self, wanted: Traits) -> bool {
+        wanted.0 & !self.0 == 0
+    }
+}
 
 /// A value that depends only on its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,8 +132,8 @@ macro_rules! rules {
 
 #[derive(Clone, Copy)]
 pub struct Rule {
-    /// The kind that each of the first two operands must have for the pattern to be worth trying.
-    pub operands: [u16; 2],
+    /// What each of the first two operands must have for the pattern to be worth trying.
+    pub operands: [Traits; 2],
     pub needs: Liberties,
     /// How many instructions the result needs besides its outermost one.
     pub added: u8,
@@ -145,7 +173,7 @@ const fn cost(term: &Term) -> (bool, u8) {
 }
 
 const EMPTY: Rule = Rule {
-    operands: [ANY_OPERAND; 2],
+    operands: [Traits::NONE; 2],
     needs: Liberties::NONE,
     added: 0,
     pattern: [Node::End; 8],
@@ -166,9 +194,10 @@ pub const fn compile_rule(source: &Source) -> (usize, Rule) {
     index = 0;
     while index < args.len() && index < 2 {
         rule.operands[index] = match args[index] {
-            Term::Apply(inner, _) => inner.0,
-            Term::Leaf(Node::Any(_)) => ANY_OPERAND,
-            Term::Leaf(_) => CONSTANT_OPERAND,
+            Term::Apply(inner, _) => Traits::operation(inner),
+            Term::Leaf(Node::Any(_)) => Traits::NONE,
+            Term::Leaf(Node::Number(number)) => Traits::number(number),
+            Term::Leaf(_) => Traits::CONSTANT,
         };
         index += 1;
     }

@@ -263,8 +263,8 @@ fn run(ctx: &Context, inst: Id) -> Value {
     if ctx.op(inst) == Op::CopyObject || ctx.is_constant(inst) {
         return value_of(ctx, if ctx.is_constant(inst) { inst } else { ctx.arg(inst, 0) }).unwrap();
     }
-    let (operation, first) = operation_of(ctx, inst).unwrap();
-    let args: Vec<Value> = ctx.args(inst).skip(first.min(1)).map(|arg| run(ctx, arg)).collect();
+    let (operation, args) = operation_of(ctx, inst).unwrap();
+    let args: Vec<Value> = args.map(|arg| run(ctx, arg)).collect();
     evaluate(operation, shape_of(ctx, ctx.ty(inst)).unwrap(), &args).unwrap()
 }
 

@@ -41,12 +41,9 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn fold_constants(&mut self, inst: Id) -> Option<Id> {
         let ctx = &*self.ctx;
-        let (operation, first) = operation_of(ctx, inst)?;
-        let args = || ctx.args(inst).skip(first.min(1));
-        if !args().all(|arg| ctx.is_constant(arg)) || args().count() + first != ctx.arg_count(inst) {
-            return None;
-        }
-        let values: SmallVec<[Value; 3]> = args().map(|arg| value_of(ctx, arg)).collect::<Option<_>>()?;
+        let (operation, args) = operation_of(ctx, inst)?;
+        args.clone().all(|arg| ctx.is_constant(arg)).then_some(())?;
+        let values: SmallVec<[Value; 3]> = args.map(|arg| value_of(ctx, arg)).collect::<Option<_>>()?;
         fold_values(self.ctx, &self.facts, inst, operation, &values)
     }
 }

@@ -114,8 +114,8 @@ impl Simplifier<'_> {
     /// An operation on constants and a selection between constants is a selection between its results.
     fn fold_into_select(&mut self, inst: Id) -> Option<Folded> {
         let ctx = &*self.ctx;
-        let (operation, first) = operation_of(ctx, inst)?;
-        let args = || ctx.args(inst).skip(first.min(1));
+        let (operation, args) = operation_of(ctx, inst)?;
+        let args = move || args.clone();
         let select = args().find(|&arg| !ctx.is_constant(arg)).filter(|&arg| ctx.op(arg) == Op::Select)?;
         (is_lanewise(ctx, inst) && args().all(|arg| arg == select || ctx.is_constant(arg))).then_some(())?;
         let condition = ctx.arg(select, 0);
@@ -126,6 +126,7 @@ impl Simplifier<'_> {
             values.collect::<Option<SmallVec<[Value; 3]>>>()
         };
         let (yes, no) = (with_arm(1)?, with_arm(2)?);
+        drop(args);
         let yes = fold_values(self.ctx, &self.facts, inst, operation, &yes)?;
         let no = fold_values(self.ctx, &self.facts, inst, operation, &no)?;
         self.become_op(inst, Op::Select, &[condition, yes, no], &[])

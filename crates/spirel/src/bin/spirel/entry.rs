@@ -2,17 +2,11 @@
 //! reporting overflows, which is a tenth of a small job; nothing here recurses on its input.
 #![allow(unsafe_code, reason = "the C entry point cannot be declared without it")]
 
-use std::ffi::c_int;
+use libc::{SIG_IGN, SIGPIPE, c_int, signal};
 use std::process::ExitCode;
 
-const SIGPIPE: c_int = 13;
-const SIG_IGN: usize = 1;
 /// What Rust's own entry exits with after a panic.
 const PANICKED: u8 = 101;
-
-unsafe extern "C" {
-    fn signal(number: c_int, handler: usize) -> usize;
-}
 
 // SAFETY: the crate is `no_main` wherever this module is compiled, so nothing else has this name.
 #[unsafe(no_mangle)]

@@ -22,6 +22,7 @@ mod entry;
 mod equiv;
 mod files;
 mod fuzz;
+mod heap;
 mod hunt;
 mod interestingness;
 mod link;

@@ -172,6 +172,13 @@ impl Context {
         start..start + inst.len as usize
     }
 
+    /// As much of [`Context::span`] as can hold ids, which spares a scan of names and embedded sources.
+    #[inline]
+    pub(crate) fn id_span(&self, id: Id) -> Range<usize> {
+        let Range { start, end } = self.span(id);
+        start..if self.op(id) <= Op::String { end.min(start + 3) } else { end }
+    }
+
     /// The opcode.
     #[inline]
     pub fn op(&self, id: Id) -> Op {
@@ -235,7 +242,7 @@ impl Context {
     /// The operands that are ids, with replacements applied.
     #[inline]
     pub fn args(&self, id: Id) -> impl DoubleEndedIterator<Item = Id> + Clone + '_ {
-        let span = self.span(id);
+        let span = self.id_span(id);
         self.pool[span.clone()]
             .iter()
             .zip(&self.is_id[span])
@@ -356,7 +363,7 @@ impl Context {
     /// Passes each id operand, with replacements applied, through `change`.
     #[inline]
     pub fn map_args(&mut self, id: Id, mut change: impl FnMut(&mut Context, Id) -> Id) {
-        for at in self.span(id) {
+        for at in self.id_span(id) {
             if self.is_id[at] {
                 let value = self.resolve(self.pool[at]);
                 self.pool[at] = change(self, value);

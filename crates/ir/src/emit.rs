@@ -194,9 +194,12 @@ impl Writer<'_> {
 
     #[inline]
     fn operands(&mut self, id: Id, skip: usize) {
-        let (ctx, span) = (self.ctx, self.ctx.span(id));
-        for (&word, &is_id) in ctx.pool[span.clone()].iter().zip(&ctx.is_id[span]).skip(skip) {
+        let (ctx, span) = (self.ctx, self.ctx.id_span(id));
+        for (&word, &is_id) in ctx.pool[span.clone()].iter().zip(&ctx.is_id[span.clone()]).skip(skip) {
             if is_id { self.id(ctx.resolve(word)) } else { self.out.push(word.0) }
+        }
+        if span.len() < ctx.arg_count(id) {
+            self.out.extend_from_slice(&ctx.words(id)[span.len()..]);
         }
     }
 

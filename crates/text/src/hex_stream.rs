@@ -1,8 +1,9 @@
 //! Modules pasted as text: hexadecimal words or bytes, as in a C array or a debugger's dump.
 
 use crate::lex::without_bom;
-use spirel_binary::MAGIC;
 use thiserror::Error;
+
+const MAGIC_DIGITS: &[u8] = b"7230203";
 
 /// A fault in a hex stream.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -26,8 +27,7 @@ pub fn decode_hex_stream(text: &[u8]) -> Option<Result<Vec<u8>, HexStreamError>>
         |text: &[u8], start: &[u8]| text.get(..start.len()).is_some_and(|t| t.eq_ignore_ascii_case(start));
     let prefix = ["0x", "x", ""].into_iter().find(|prefix| starts_with(rest, prefix.as_bytes()))?;
     let first = &rest[prefix.len()..];
-    let by_words =
-        starts_with(first, format!("{MAGIC:08x}").as_bytes()) || starts_with(first, format!("{MAGIC:x}").as_bytes());
+    let by_words = first.strip_prefix(b"0").unwrap_or(first).starts_with(MAGIC_DIGITS);
     if !by_words && !matches!((prefix, first), (_, [b'0', b'3' | b'7', ..]) | ("0x" | "x", [b'3' | b'7', ..])) {
         return None;
     }

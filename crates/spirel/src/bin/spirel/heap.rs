@@ -3,7 +3,7 @@
 
 /// Readies the main thread's heap for a job that takes about this many bytes. Only speed depends on it.
 pub fn expect(bytes: usize) {
-    const WORTH_A_HUGE_PAGE: usize = 256 << 10;
+    const WORTH_A_HUGE_PAGE: usize = 384 << 10;
     if bytes >= WORTH_A_HUGE_PAGE {
         grow_in_huge_pages(bytes);
     }

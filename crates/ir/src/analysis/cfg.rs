@@ -3,14 +3,14 @@
 use crate::{Context, Id};
 use spirel_grammar::{Capability, Op};
 
-const NONE: usize = usize::MAX;
+const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
 struct Node {
     successors: (u32, u32),
     predecessors: (u32, u32),
-    merge: usize,
-    continue_target: usize,
+    merge: u32,
+    continue_target: u32,
     reachable: bool,
 }
 
@@ -30,27 +30,31 @@ pub struct Cfg {
 impl Cfg {
     /// The graph of a function with a body. Only the newest graph of a function can look up labels.
     pub fn new(ctx: &Context, function: Id) -> Cfg {
-        let structured = ctx.is_structured();
-        let (blocks, structural) = structured_order(ctx, ctx.blocks(function), structured);
-        blocks.iter().zip(0..).for_each(|(&block, number)| ctx.block(block).number.set(number));
-        let number = |block: Id| ctx.block(block).number.get() as usize;
+        let listed = ctx.blocks(function);
+        let mut links = Links::new(ctx, listed);
+        let (order, structural) = links.structured_order();
+        let mut blocks = Vec::with_capacity(order.len());
+        for (&place, number) in order.iter().zip(0..) {
+            links.numbers[place as usize] = number;
+            ctx.block(listed[place as usize]).number.set(number);
+            blocks.push(listed[place as usize]);
+        }
+        let number = |place: u32| links.numbers.get(place as usize).copied().unwrap_or(NONE);
         let mut nodes = vec![Node::default(); blocks.len()];
-        let mut edges = Vec::with_capacity(4 * blocks.len());
+        let mut edges = Vec::with_capacity(2 * links.places.len() - 4 * blocks.len());
         // Until the predecessors are laid out, their span holds the last one seen and their count.
-        for (index, &block) in blocks.iter().enumerate() {
-            let start = edges.len() as u32;
-            for target in ctx.targets(block).map(number) {
+        for (&place, index) in order.iter().zip(0..) {
+            let (start, (targets, &[continue_target, merge])) = (edges.len() as u32, links.of(place));
+            for target in targets.iter().map(|&target| number(target) as usize) {
                 let (last, count) = &mut nodes[target].predecessors;
-                if *count == 0 || *last != index as u32 {
-                    (*last, *count) = (index as u32, *count + 1);
+                if *count == 0 || *last != index {
+                    (*last, *count) = (index, *count + 1);
                     edges.push(target);
                 }
             }
-            let (merge, node) = (ctx.merge_inst(block).filter(|_| structured), &mut nodes[index]);
+            let node = &mut nodes[index as usize];
             node.successors = (start, edges.len() as u32);
-            node.merge = merge.map_or(NONE, |merge| number(ctx.arg(merge, 0)));
-            node.continue_target =
-                merge.filter(|&merge| ctx.op(merge) == Op::LoopMerge).map_or(NONE, |m| number(ctx.arg(m, 1)));
+            (node.merge, node.continue_target) = (number(merge), number(continue_target));
         }
         let mut end = edges.len() as u32;
         for node in &mut nodes {
@@ -151,13 +155,13 @@ impl Cfg {
     /// A header's merge block.
     #[inline]
     pub fn merge(&self, header: usize) -> Option<usize> {
-        Some(self.nodes[header].merge).filter(|&merge| merge != NONE)
+        Some(self.nodes[header].merge).filter(|&merge| merge != NONE).map(|merge| merge as usize)
     }
 
     /// A loop header's continue target.
     #[inline]
     pub fn continue_target(&self, header: usize) -> Option<usize> {
-        Some(self.nodes[header].continue_target).filter(|&target| target != NONE)
+        Some(self.nodes[header].continue_target).filter(|&target| target != NONE).map(|target| target as usize)
     }
 
     /// Whether branches lead from the entry to a block.
@@ -173,35 +177,66 @@ impl Cfg {
     }
 }
 
-/// Reverse postorder of a search that takes merge and continue targets first, so that they come last.
-fn structured_order(ctx: &Context, blocks: &[Id], structured: bool) -> (Vec<Id>, usize) {
-    const UNSEEN: u32 = u32::MAX;
-    blocks.iter().for_each(|&block| ctx.block(block).number.set(UNSEEN));
-    let unseen = |block: &Id| ctx.block(*block).number.get() == UNSEEN;
-    let mut order = Vec::with_capacity(blocks.len());
-    let mut stack = Vec::with_capacity(32);
-    stack.push((blocks[0], false));
-    while let Some((block, finished)) = stack.pop() {
-        if finished {
-            order.push(block);
-        } else if unseen(&block) {
-            ctx.block(block).number.set(0);
-            stack.push((block, true));
-            ctx.targets(block).filter(unseen).for_each(|next| stack.push((next, false)));
-            if let Some(merge) = ctx.merge_inst(block).filter(|_| structured) {
-                if ctx.op(merge) == Op::LoopMerge {
-                    stack.push((ctx.arg(merge, 1), false));
-                }
-                stack.push((ctx.arg(merge, 0), false));
+/// Where blocks lead, by their places in the function's list. A search that went from instruction to
+/// instruction would wait for memory at each step, so one pass in list order gathers this first.
+struct Links {
+    /// For each block, its targets, and then its continue target and its merge block or `NONE`.
+    places: Vec<u32>,
+    starts: Vec<u32>,
+    /// For each block, `NONE` until the search has seen it.
+    numbers: Vec<u32>,
+}
+
+impl Links {
+    fn new(ctx: &Context, blocks: &[Id]) -> Links {
+        blocks.iter().zip(0..).for_each(|(&block, place)| ctx.block(block).number.set(place));
+        let (place, structured) = (|block: Id| ctx.block(block).number.get(), ctx.is_structured());
+        let (mut places, mut starts) = (Vec::with_capacity(4 * blocks.len()), Vec::with_capacity(blocks.len() + 1));
+        starts.push(0);
+        for &block in blocks {
+            ctx.targets(block).for_each(|target| places.push(place(target)));
+            places.extend(match ctx.merge_inst(block).filter(|_| structured) {
+                Some(merge) if ctx.op(merge) == Op::LoopMerge => [1, 0].map(|index| place(ctx.arg(merge, index))),
+                Some(merge) => [NONE, place(ctx.arg(merge, 0))],
+                None => [NONE; 2],
+            });
+            starts.push(places.len() as u32);
+        }
+        Links { places, starts, numbers: vec![NONE; blocks.len()] }
+    }
+
+    #[inline]
+    fn all_of(&self, place: u32) -> &[u32] {
+        &self.places[self.starts[place as usize] as usize..self.starts[place as usize + 1] as usize]
+    }
+
+    #[inline]
+    fn of(&self, place: u32) -> (&[u32], &[u32; 2]) {
+        self.all_of(place).split_last_chunk().unwrap_or((&[], &[NONE; 2]))
+    }
+
+    /// Reverse postorder of a search that takes merge and continue targets first, so that they come
+    /// last, and how many blocks it reaches. The others follow.
+    fn structured_order(&mut self) -> (Vec<u32>, usize) {
+        let count = self.numbers.len();
+        let (mut order, mut stack) = (Vec::with_capacity(count), Vec::with_capacity(32));
+        stack.push((0, false));
+        while let Some((place, finished)) = stack.pop() {
+            if finished {
+                order.push(place);
+            } else if std::mem::replace(&mut self.numbers[place as usize], 0) == NONE {
+                stack.push((place, true));
+                let unseen = self.all_of(place).iter().filter(|&&next| self.numbers.get(next as usize) == Some(&NONE));
+                unseen.for_each(|&next| stack.push((next, false)));
             }
         }
+        order.reverse();
+        let reached = order.len();
+        if reached < count {
+            order.extend((0..count as u32).filter(|&place| self.numbers[place as usize] == NONE));
+        }
+        (order, reached)
     }
-    order.reverse();
-    let structural = order.len();
-    if structural < blocks.len() {
-        order.extend(blocks.iter().copied().filter(unseen));
-    }
-    (order, structural)
 }
 
 impl Context {
@@ -212,7 +247,8 @@ impl Context {
 
     /// Lays a function's blocks out in structured order, which always satisfies the layout rules.
     pub fn sort_blocks(&mut self, function: Id) {
-        let (blocks, _) = structured_order(self, self.blocks(function), self.is_structured());
-        self.set_blocks(function, blocks);
+        let listed = self.blocks(function);
+        let (order, _) = Links::new(self, listed).structured_order();
+        self.set_blocks(function, order.iter().map(|&place| listed[place as usize]).collect());
     }
 }

@@ -200,3 +200,9 @@ pub(crate) fn is_always_loadable(ctx: &Context, facts: &Facts, load: Id) -> bool
         && space_of(ctx, facts, pointer) == Space::ReadOnly
         && is_ordinary(ctx, load)
 }
+
+/// Conversions, arithmetic, branches and the like.
+#[inline]
+pub(crate) fn takes_no_pointer(op: Op) -> bool {
+    matches!(op.0, 77..=79 | 81 | 109..=116 | 126..=168 | 170..=215 | 246..=251)
+}

@@ -2,7 +2,7 @@
 //! is read from that memory instead. One that is written once with a constant starts out with it.
 
 use super::retype::{is_derived_pointer, retype_pointers};
-use crate::memory::{Space, is_ordinary, space_of, wholly_decorated};
+use crate::memory::{Space, is_ordinary, space_of, takes_no_pointer, wholly_decorated};
 use crate::session::{Flow, Session};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -82,7 +82,8 @@ fn find_usages(ctx: &Context, flow: &Flow, positions: &mut spirel_ir::Table<u32>
         return usages;
     }
     let mut roots = Roots::default();
-    for (inst, position) in ctx.function_insts(flow.function).filter(|&inst| !ctx.is_debug(inst)).zip(0..) {
+    let may_use = |&inst: &Id| !takes_no_pointer(ctx.op(inst)) && !ctx.is_debug(inst);
+    for (inst, position) in ctx.function_insts(flow.function).filter(may_use).zip(0..) {
         positions.set(inst, position);
         for (index, pointer) in ctx
             .args(inst)

@@ -2,6 +2,7 @@
 
 use super::globals::{drop_removed_from_interfaces, forget_in_debug_info};
 use super::retype::{is_derived_pointer, retype_pointers};
+use crate::memory::takes_no_pointer;
 use crate::session::Session;
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Op, StorageClass};
@@ -39,7 +40,7 @@ pub(crate) fn private_to_local(s: &mut Session) {
     }
     let mut roots = Roots::default();
     for function in s.definitions() {
-        for inst in ctx.function_insts(function) {
+        for inst in ctx.function_insts(function).filter(|&inst| !takes_no_pointer(ctx.op(inst))) {
             let pointers = ctx.args(inst).enumerate().filter(|&(_, arg)| ctx.op(ctx.ty(arg)) == Op::TypePointer);
             for (position, pointer) in
                 pointers.filter(|&(_, arg)| ctx.storage_class(ctx.ty(arg)) == StorageClass::Private)

@@ -1,7 +1,8 @@
 //! Matches rules against an instruction, and builds their results.
 
 use super::TABLE;
-use super::syntax::{KEYS, Key, NAMES, Node, Number, Rule, Traits};
+use super::syntax::{KEYS, Key, NAMES, Node, Number, Rule};
+use super::traits::Traits;
 use crate::float::Liberties;
 use crate::simplify::{Folded, Simplifier, is_foldable};
 use crate::values::{constant_of, shape_of, splat_bits, value_of};
@@ -12,7 +13,7 @@ use spirel_ir::{Context, Id, Operand};
 
 /// An instruction's operation, if rules can name it, and the position of its first operand.
 #[inline]
-fn key_of(ctx: &Context, inst: Id) -> Option<(Key, usize)> {
+pub(super) fn key_of(ctx: &Context, inst: Id) -> Option<(Key, usize)> {
     match ctx.op(inst) {
         Op::ExtInst => match ctx.ext_inst(inst)? {
             (ExtSet::Glsl, number) if (number as usize) < KEYS - 256 => Some((Key(256 + number as u16), 2)),
@@ -36,19 +37,9 @@ impl Number {
 }
 
 /// What every lane of a constant holds, with both zeros alike.
-fn number_in(ctx: &Context, constant: Id) -> Option<(u64, Scalar)> {
+pub(super) fn number_in(ctx: &Context, constant: Id) -> Option<(u64, Scalar)> {
     let (bits, scalar) = (splat_bits(ctx, constant)?, shape_of(ctx, ctx.ty(constant))?.scalar);
     Some((if scalar.is_float() && bits == scalar.sign_bit() { 0 } else { bits }, scalar))
-}
-
-#[inline]
-fn traits_of(ctx: &Context, value: Id) -> Traits {
-    if !ctx.is_constant(value) {
-        return key_of(ctx, value).map_or(Traits::NONE, |(key, _)| Traits::operation(key));
-    }
-    let Some((bits, scalar)) = number_in(ctx, value) else { return Traits::CONSTANT };
-    let numbers = Traits::COMMON_NUMBERS.map(Number::Small).into_iter().filter(|number| number.bits(scalar, 0) == bits);
-    numbers.map(Traits::number).fold(Traits::CONSTANT, Traits::and)
 }
 
 /// One attempt to match a pattern.
@@ -137,27 +128,27 @@ impl Simplifier<'_> {
     /// Applies the first rule that fits.
     #[inline]
     pub(crate) fn apply_rules(&mut self, inst: Id) -> Option<Folded> {
-        let (key, first) = key_of(self.ctx, inst)?;
+        let key = key_of(self.ctx, inst)?.0.0 as usize;
         let (rules, starts) = &TABLE;
-        let rules = &rules[starts[key.0 as usize] as usize..starts[key.0 as usize + 1] as usize];
-        if rules.is_empty() {
-            return None;
-        }
-        let [left, right] = [first, first + 1].map(|index| self.ctx.arg(inst, index));
-        let traits = [traits_of(self.ctx, left), traits_of(self.ctx, right)];
-        let (are_same, commutes) = (left == right, key.is_commutative());
-        let fits = |rule: &Rule, first: usize| {
-            traits[first].include(rule.operands[0]) & traits[1 - first].include(rule.operands[1])
-        };
-        let is_worth_trying = |rule: &&Rule| {
-            let repeats_operand = || matches!(rule.pattern[1], Node::Any(_)) && rule.pattern[1] == rule.pattern[2];
-            (fits(rule, 0) | commutes & fits(rule, 1)) && (are_same || !repeats_operand())
-        };
-        rules.iter().filter(is_worth_trying).find_map(|rule| self.apply_rule(rule, inst))
+        self.apply_first(&rules[starts[key] as usize..starts[key + 1] as usize], inst)
     }
 
-    pub(super) fn apply_rule(&mut self, rule: &Rule, inst: Id) -> Option<Folded> {
-        let mut swaps = 0;
+    /// The same among these rules, which are for the instruction's operation.
+    #[inline]
+    pub(super) fn apply_first(&mut self, rules: &[Rule], inst: Id) -> Option<Folded> {
+        let (key, first) = key_of(self.ctx, inst).filter(|_| !rules.is_empty())?;
+        let traits = Traits::of(self.ctx, [self.ctx.arg(inst, first), self.ctx.arg(inst, first + 1)]);
+        let swapped = if key.is_commutative() { traits.swapped() } else { traits };
+        rules.iter().find_map(|rule| match (traits.include(rule.operands), swapped.include(rule.operands)) {
+            (false, false) => None,
+            (straight, crossed) => self.apply_rule(rule, inst, straight, crossed),
+        })
+    }
+
+    /// Tries the operands in the order that they have if `straight`, and in the other if `crossed`.
+    #[inline(never)]
+    fn apply_rule(&mut self, rule: &Rule, inst: Id, straight: bool, crossed: bool) -> Option<Folded> {
+        let mut swaps = u32::from(!straight);
         loop {
             let (bound, liberties) = ([Id::NONE; NAMES], Liberties::ALL);
             let mut found = Match { bound, swaps, commutative_met: 0, liberties, freed: 0, relaxed: true };
@@ -170,7 +161,8 @@ impl Simplifier<'_> {
                 return Some(folded);
             }
             // Swap at the last operation met that was not swapped yet.
-            let last = (!swaps & ((1 << found.commutative_met) - 1)).checked_ilog2()?;
+            let last =
+                (!swaps & ((1 << found.commutative_met) - 1)).checked_ilog2().filter(|&last| crossed || last > 0)?;
             swaps = swaps & ((1 << last) - 1) | 1 << last;
         }
     }

@@ -23,6 +23,7 @@ pub(crate) mod engine;
 mod logic;
 #[cfg(test)]
 mod tests;
+mod traits;
 
 use syntax::{KEYS, Rule, Source};
 

@@ -1,5 +1,6 @@
 //! Turns the rules' notation into flat tables while compiling.
 
+use super::traits::Traits;
 use crate::float::Liberties;
 use crate::values::is_commutative;
 use spirel_eval::Operation;
@@ -22,38 +23,6 @@ impl Key {
     pub const fn is_commutative(self) -> bool {
         // The integer minimum and maximum, and those that ignore NaN.
         if self.0 < 256 { is_commutative(Op(self.0)) } else { matches!(self.0 - 256, 38 | 39 | 41 | 42 | 79 | 80) }
-    }
-}
-
-/// What an operand is at a glance. A pattern asks for some traits, and an operand must have them all.
-#[derive(Clone, Copy)]
-pub struct Traits(u32);
-
-impl Traits {
-    pub const NONE: Traits = Traits(0);
-    pub const CONSTANT: Traits = Traits(1);
-    /// The numbers that most rules on a constant are about.
-    pub const COMMON_NUMBERS: [i8; 3] = [0, 1, -1];
-
-    /// The key and its complement, so that no key's traits include another's.
-    pub const fn operation(key: Key) -> Traits {
-        Traits((key.0 as u32 | (!key.0 as u32 & 0x1ff) << 9) << 8)
-    }
-
-    pub const fn number(number: Number) -> Traits {
-        match number {
-            Number::Small(value @ -1..=1) => Traits(1 | 2 << (value + 1)),
-            _ => Traits::CONSTANT,
-        }
-    }
-
-    pub fn and(self, other: Traits) -> Traits {
-        Traits(self.0 | other.0)
-    }
-
-    #[inline]
-    pub fn include(self, wanted: Traits) -> bool {
-        wanted.0 & !self.0 == 0
     }
 }
 
@@ -132,8 +101,8 @@ macro_rules! rules {
 
 #[derive(Clone, Copy)]
 pub struct Rule {
-    /// What each of the first two operands must have for the pattern to be worth trying.
-    pub operands: [Traits; 2],
+    /// What the operands must have for the pattern to be worth trying.
+    pub operands: Traits,
     pub needs: Liberties,
     /// How many instructions the result needs besides its outermost one.
     pub added: u8,
@@ -173,7 +142,7 @@ const fn cost(term: &Term) -> (bool, u8) {
 }
 
 const EMPTY: Rule = Rule {
-    operands: [Traits::NONE; 2],
+    operands: Traits::NONE,
     needs: Liberties::NONE,
     added: 0,
     pattern: [Node::End; 8],
@@ -183,7 +152,8 @@ const EMPTY: Rule = Rule {
 
 pub const fn compile_rule(source: &Source) -> (usize, Rule) {
     let Term::Apply(key, args) = source.pattern else { panic!("a pattern starts with an operation") };
-    let mut rule = Rule { needs: source.needs, added: cost(&source.result).1.saturating_sub(1), ..EMPTY };
+    let added = cost(&source.result).1.saturating_sub(1);
+    let mut rule = Rule { operands: Traits::wanted_by(args), needs: source.needs, added, ..EMPTY };
     flatten(&source.pattern, &mut rule.pattern, 0);
     flatten(&source.result, &mut rule.result, 0);
     let (mut index, mut at) = (0, 0);
@@ -191,16 +161,6 @@ pub const fn compile_rule(source: &Source) -> (usize, Rule) {
         (at, index) = (flatten(&source.guards[index], &mut rule.guards, at), index + 1);
     }
     assert!(at < rule.guards.len(), "the guards must leave room for their end");
-    index = 0;
-    while index < args.len() && index < 2 {
-        rule.operands[index] = match args[index] {
-            Term::Apply(inner, _) => Traits::operation(inner),
-            Term::Leaf(Node::Any(_)) => Traits::NONE,
-            Term::Leaf(Node::Number(number)) => Traits::number(number),
-            Term::Leaf(_) => Traits::CONSTANT,
-        };
-        index += 1;
-    }
     (key.0 as usize, rule)
 }
 

@@ -285,7 +285,7 @@ fn rewrite(instance: &Instance, sample: &Sample, lanes: u32, options: &Options) 
     let mut session = Session::new(&mut ctx, options);
     Some(
         match Simplifier::new(&mut session, &flow, Jobs { trusts_operands: true, ..Jobs::NONE })
-            .apply_rule(&instance.rule, root)?
+            .apply_first(&[instance.rule], root)?
         {
             Folded::Value(value) => run(&ctx, value),
             Folded::Rewritten => run(&ctx, root),

@@ -2,7 +2,7 @@
 //! them must stay in memory.
 
 use super::Promotion;
-use crate::memory::is_volatile;
+use crate::memory::{is_volatile, takes_no_pointer};
 use crate::session::{Facts, Flow};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Decoration, Op, StorageClass};
@@ -182,8 +182,7 @@ impl<'t> Parts<'t> {
                     .for_each(|pointer| self.add_pointer(inst, Pointer { is_cast: true, ..pointer }));
             }
             Op::LifetimeStart | Op::LifetimeStop => {}
-            // Conversions, arithmetic and the like take no pointers.
-            Op(77..=82 | 109..=116 | 126..=168 | 170..=215 | 246..=251) => {}
+            op if takes_no_pointer(op) => {}
             _ if ctx.is_debug(inst) => {}
             _ => ctx.args(inst).for_each(|arg| self.escape(arg)),
         }

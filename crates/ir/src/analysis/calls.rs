@@ -55,8 +55,9 @@ impl CallGraph {
 
     fn read_body(&mut self, ctx: &Context, function: Id) -> Vec<Id> {
         let mut callees = Vec::new();
-        // Apart from calls, only device-side enqueues and extensions take a function as an operand.
-        let may_mention = |&inst: &Id| matches!(ctx.op(inst), Op::FunctionCall | Op(292..=296 | 325 | 326 | 4096..));
+        // Apart from calls, only extended instructions, device-side enqueues and extensions take a function as an operand.
+        let may_mention =
+            |&inst: &Id| matches!(ctx.op(inst), Op::FunctionCall | Op::ExtInst | Op(292..=296 | 325 | 326 | 4096..));
         for inst in ctx.function_insts(function).filter(may_mention).filter(|&inst| !ctx.is_debug(inst)) {
             for callee in ctx.args(inst).filter(|&arg| ctx.op(arg) == Op::Function) {
                 let node = self.nodes.entry(callee).or_default();

@@ -8,10 +8,13 @@ use crate::flags::Outcome;
 use crate::session::Session;
 use crate::survey::{class_of, code_of, entries, model_of, try_rebuild};
 use spirel_grammar::{
-    Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel, MemorySemantics,
+    Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel, MemorySemantics as M,
 };
 use spirel_grammar::{Op, OperandKind, Scope, StorageClass, Version};
 use spirel_ir::{CallGraph, Context, Id, Section};
+
+const ORDERS: u32 = M::Acquire.0 | M::Release.0 | M::AcquireRelease.0 | M::SequentiallyConsistent.0;
+const STORAGE: u32 = M::UniformMemory.0 | M::WorkgroupMemory.0 | M::ImageMemory.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
@@ -127,7 +130,6 @@ fn edit(ctx: &mut Context, inst: Id, position: usize, change: impl FnOnce(u32) -
 
 /// The scope and the semantics of an atomic operation or a barrier.
 fn upgrade_synchronization(ctx: &mut Context, coherence: &Coherence, inst: Id) -> Outcome {
-    use MemorySemantics as M;
     let op = ctx.op(inst);
     let operands = op.entry().map_or(&[][..], |entry| entry.operands());
     let kinds = || {
@@ -154,7 +156,13 @@ fn upgrade_synchronization(ctx: &mut Context, coherence: &Coherence, inst: Id) -
         };
         let edited = edit(ctx, inst, position, |bits| {
             let order = if bits & M::SequentiallyConsistent.0 != 0 { strongest.0 } else { 0 };
-            bits & !M::SequentiallyConsistent.0 | order | if is_volatile { M::Volatile.0 } else { 0 }
+            let bits = bits & !M::SequentiallyConsistent.0 | order | if is_volatile { M::Volatile.0 } else { 0 };
+            // The Vulkan model takes an order and storage classes only together.
+            match (bits & ORDERS, bits & STORAGE) {
+                (0, _) => bits & !STORAGE,
+                (_, 0) => bits | STORAGE,
+                _ => bits,
+            }
         });
         if is_volatile && !edited {
             return Err(format!("the semantics of a volatile {op} are not a constant"));
@@ -165,7 +173,6 @@ fn upgrade_synchronization(ctx: &mut Context, coherence: &Coherence, inst: Id) -
 
 /// In GLSL450, a control barrier of a tessellation control shader also orders its outputs.
 fn upgrade_tessellation_barriers(ctx: &mut Context) {
-    use MemorySemantics as M;
     let graph = CallGraph::new(ctx);
     for entry in entries(ctx) {
         let is_output = |arg: Id| ctx.is_pointer_type(ctx.ty(arg)) && class_of(ctx, arg) == StorageClass::Output;
@@ -177,10 +184,9 @@ fn upgrade_tessellation_barriers(ctx: &mut Context) {
         for barrier in
             code_of(ctx, &graph, entry).filter(|&inst| ctx.op(inst) == Op::ControlBarrier).collect::<Vec<_>>()
         {
-            let orders = M::Acquire.0 | M::Release.0 | M::AcquireRelease.0 | M::SequentiallyConsistent.0;
             edit(ctx, barrier, 1, |scope| if scope == Scope::Invocation.0 { Scope::Workgroup.0 } else { scope });
             edit(ctx, barrier, 2, |bits| {
-                bits | M::OutputMemory.0 | if bits & orders == 0 { M::AcquireRelease.0 } else { 0 }
+                bits | M::OutputMemory.0 | if bits & ORDERS == 0 { M::AcquireRelease.0 } else { 0 }
             });
         }
     }

@@ -58,7 +58,7 @@ pub(crate) fn trim_capabilities(s: &mut Session, _: &str) -> Outcome {
     // What a removed capability implied may still be needed.
     while let Some(capability) = gone.pop() {
         for &implied in capability.entry().map_or(&[][..], Entry::capabilities) {
-            if is_spare(implied) { gone.push(implied) } else { ctx.require_capability(implied) }
+            if is_spare(implied) { gone.push(implied) } else { spell_out(ctx, implied) }
         }
     }
     let mut kept: Vec<C> = ctx.find(Section::Capabilities, Op::Capability).map(|id| C(ctx.literal(id, 0))).collect();
@@ -76,6 +76,18 @@ pub(crate) fn trim_capabilities(s: &mut Session, _: &str) -> Outcome {
             || extension.is_none_or(|own| needs.extensions.contains(&own.0) || !trimmed().any(|other| other.0 == own.0))
     });
     Ok(())
+}
+
+/// Declares a capability that was only implied, which spared it from needing its extension.
+fn spell_out(ctx: &mut Context, capability: C) {
+    let entry = capability.entry().filter(|entry| entry.version > ctx.header.version);
+    let extensions = entry.filter(|_| !ctx.has_capability(capability)).map_or(&[][..], Entry::extensions);
+    if let Some(first) = extensions.first()
+        && !extensions.iter().any(|extension| ctx.has_extension(extension.name()))
+    {
+        ctx.require_extension(first.name());
+    }
+    ctx.require_capability(capability);
 }
 
 impl Needs {

@@ -161,9 +161,10 @@ impl Context {
     /// chain, so to ask about every pointer, use [`Roots`](crate::Roots).
     #[inline]
     pub fn pointer_root(&self, mut pointer: Id) -> Id {
-        while let Some(base) = self.chain_base(pointer) {
+        for _ in 0..self.id_count() {
+            let Some(base) = self.chain_base(pointer) else { return pointer };
             pointer = base;
         }
-        pointer
+        unreachable!("a pointer of a valid module is not derived from itself")
     }
 }

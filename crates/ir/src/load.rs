@@ -77,6 +77,12 @@ impl Context {
     }
 }
 
+/// Whether a type or constant precedes one of its parts, so that a walk over them might never end.
+fn may_hold_itself(ctx: &Context, id: Id) -> bool {
+    let has_parts = |id: Id| ctx.op(id).is_constant() || (ctx.op(id).is_type() && !ctx.is_pointer_type(id));
+    has_parts(id) && ctx.args(id).any(|part| part >= id && has_parts(part))
+}
+
 struct Loader {
     ctx: Context,
     function: Option<(Id, Function)>,
@@ -125,6 +131,7 @@ impl Loader {
             (Op::ExtInst, Some(_)) => self.early.push(id),
             (Op::FunctionEnd, Some(_)) => self.ctx.functions.extend(self.function.take()),
             (_, Some(_)) | (Op::Label | Op::FunctionParameter | Op::FunctionEnd, None) => return false,
+            (_, None) if may_hold_itself(&self.ctx, id) => return false,
             (_, None) => self.place_at_module_level(id),
         }
         true

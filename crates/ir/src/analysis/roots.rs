@@ -19,6 +19,7 @@ impl Roots {
     fn far(&mut self, ctx: &Context, mut pointer: Id) -> Id {
         let mut passed = Vec::new();
         while let Some(base) = ctx.chain_base(pointer) {
+            assert!(passed.len() < ctx.id_count(), "a pointer of a valid module is not derived from itself");
             passed.push(pointer);
             pointer = self.0.get(&pointer).copied().unwrap_or(base);
         }

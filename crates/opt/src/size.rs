@@ -19,8 +19,9 @@ pub(crate) const SIZE: &[Flag] = &[
     stage("remove-dead-globals", |s| {
         // Dead constants can be all that uses a member, and dead members all that uses a type.
         finish(s);
-        remove_dead_members(s);
-        finish(s);
+        if remove_dead_members(s) {
+            finish(s);
+        }
     }),
 ];
 

@@ -11,24 +11,36 @@ pub struct Users {
 }
 
 impl Users {
-    /// Two sweeps over the module.
+    /// One sweep over the module.
     pub fn new(ctx: &Context) -> Users {
-        let mut insts = ctx.all_insts();
-        insts.retain(|&id| !matches!(ctx.op(id), Op::Name | Op::MemberName));
-        let uses = |id: Id| ctx.args(id).chain(ctx.resolve(ctx.ty(id)).some());
+        let mut uses = Vec::new();
+        for user in ctx.all_insts().into_iter().filter(|&id| !matches!(ctx.op(id), Op::Name | Op::MemberName)) {
+            uses.extend(ctx.args(user).chain(ctx.resolve(ctx.ty(user)).some()).map(|used| (used, user)));
+        }
+        Users::from_uses(ctx, &uses)
+    }
+
+    /// The users of only those operands in functions that `is_wanted` names.
+    pub fn of_some(ctx: &Context, is_wanted: impl Fn(Id) -> bool) -> Users {
+        let mut uses = Vec::new();
+        for user in ctx.functions().into_iter().flat_map(|function| ctx.function_insts(function)) {
+            uses.extend(ctx.args(user).filter(|&used| is_wanted(used)).map(|used| (used, user)));
+        }
+        Users::from_uses(ctx, &uses)
+    }
+
+    fn from_uses(ctx: &Context, uses: &[(Id, Id)]) -> Users {
         let mut starts = vec![0; ctx.id_count() + 1];
-        insts.iter().flat_map(|&id| uses(id)).for_each(|used| starts[used.index()] += 1);
+        uses.iter().for_each(|(used, _)| starts[used.index()] += 1);
         let mut total = 0;
         for start in &mut starts {
             total += *start;
             *start = total;
         }
-        let mut users = vec![Id::NONE; total as usize];
-        for &user in insts.iter().rev() {
-            for used in uses(user) {
-                starts[used.index()] -= 1;
-                users[starts[used.index()] as usize] = user;
-            }
+        let mut users = vec![Id::NONE; uses.len()];
+        for &(used, user) in uses.iter().rev() {
+            starts[used.index()] -= 1;
+            users[starts[used.index()] as usize] = user;
         }
         Users { starts, users }
     }

@@ -131,7 +131,7 @@ pub(super) const FLAGS: &[Flag] = &[
     pass(
         "--eliminate-dead-members",
         "Remove the members of structs and blocks that nothing uses. The rest keep their offsets.",
-        remove_dead_members,
+        |s| _ = remove_dead_members(s),
     ),
     pass(
         "--fix-storage-class",

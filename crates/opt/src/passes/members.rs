@@ -82,7 +82,8 @@ impl Usage {
     }
 }
 
-pub(crate) fn remove_dead_members(s: &mut Session) {
+/// Returns whether any member went.
+pub(crate) fn remove_dead_members(s: &mut Session) -> bool {
     let ctx = &mut *s.ctx;
     // Without offsets, a kernel's structs are laid out by their members.
     if s.facts.physical
@@ -90,7 +91,7 @@ pub(crate) fn remove_dead_members(s: &mut Session) {
         || s.facts.mislabelled_pointers
         || ctx.find(Section::Globals, Op::TypeStruct).next().is_none()
     {
-        return;
+        return false;
     }
     let (insts, mut usage) = (ctx.all_insts(), Usage::default());
     insts.iter().for_each(|&inst| usage.scan(ctx, inst));
@@ -109,7 +110,7 @@ pub(crate) fn remove_dead_members(s: &mut Session) {
         }
     }
     if places.is_empty() {
-        return;
+        return false;
     }
     // The types change last, since paths are read against the old ones.
     for &inst in &insts {
@@ -129,6 +130,7 @@ pub(crate) fn remove_dead_members(s: &mut Session) {
     }
     ctx.settle();
     ctx.sort_globals();
+    true
 }
 
 fn drop_operands(ctx: &mut Context, inst: Id, places: &[Option<u32>]) {

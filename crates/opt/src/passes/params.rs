@@ -101,7 +101,7 @@ pub(crate) fn shrink_signatures(s: &mut Session) -> bool {
     if functions.is_empty() || s.facts.physical {
         return false;
     }
-    let users = Users::new(ctx);
+    let users = Users::of_some(ctx, |id| ctx.op(id) == Op::FunctionParameter || ctx.is_pointer_type(ctx.ty(id)));
     let mut signatures: FxHashMap<Id, Signature> = FxHashMap::default();
     for &function in &functions {
         let params = ctx

@@ -86,6 +86,17 @@ impl Context {
         matches!(self.op(id), Op::ExtInst | Op::ExtInstWithForwardRefsKHR) && self.debug_op(id).is_some()
     }
 
+    /// Readies a block for a cut at `position`. A `DebugFunctionDefinition` must stay in its function's
+    /// first block, so one that stands later moves before the cut. Returns where the cut is now.
+    pub fn keep_definition_before(&mut self, block: Id, position: usize) -> usize {
+        let is_definition = |&inst: &Id| self.debug_op(inst) == Some(ShaderDebugOp::DebugFunctionDefinition);
+        let Some(late) = self.insts(block)[position..].iter().position(is_definition) else { return position };
+        let mut insts = self.take_insts(block);
+        insts[position..=position + late].rotate_right(1);
+        self.restore_insts(block, insts);
+        position + 1
+    }
+
     /// Creates a debug instruction in the same set as `like`. It is not placed yet.
     pub fn create_debug(&mut self, like: Id, op: ShaderDebugOp, operands: impl IntoIterator<Item = Operand>) -> Id {
         let head = [Operand::Id(self.arg(like, 0)), Operand::Literal(op.0)];

@@ -232,6 +232,7 @@ impl Context {
     /// Moves a block's instructions from `position` on into a new block, which the first then
     /// branches to. The caller adds the new block to the function.
     pub fn split_block(&mut self, block: Id, position: usize) -> Id {
+        let position = self.keep_definition_before(block, position);
         let (tail, moved) = (self.create_block(), self.list_mut(block).split_off(position));
         let branch = self.create(Op::Branch, Id::NONE, &[tail], &[]);
         self.set_loc(branch, self.loc(moved[0]));

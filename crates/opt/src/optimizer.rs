@@ -2,6 +2,7 @@
 
 use crate::flags::{Action, Flag};
 use crate::passes::bounds::demote_long_phis;
+use crate::passes::indices::unsign_negative_indices;
 use crate::session::{Facts, Session};
 use crate::{Argument, Error, Options};
 use spirel_binary::Module;
@@ -128,8 +129,12 @@ impl Optimizer {
                 s.ctx.settle();
                 s.facts = Facts::new(s.ctx, &self.options);
             }
-            after_each.as_mut().map_or(Ok(()), |observe| observe(step.name(), s.ctx))?;
+            if let Some(observe) = &mut after_each {
+                unsign_negative_indices(s.ctx);
+                observe(step.name(), s.ctx)?;
+            }
         }
+        unsign_negative_indices(s.ctx);
         Ok(())
     }
 

@@ -130,7 +130,8 @@ impl Suspect {
         let (ty, state) = (self.number.scalar(), after.state(self.number, self.offset));
         let (before, after) = (before.data.get(self.number, self.offset), after.data.get(self.number, self.offset));
         // Only the first module's undefined values are an excuse.
-        if !is_firm(shaken, state) {
+        let shows_nan_bits = state.has(State::NAN_BITS) && !(ty.is_float() && ty.to_f64(after).is_nan());
+        if !is_firm(shaken, state) || shows_nan_bits {
             return side == 0;
         }
         let (moved, gap) =

@@ -30,6 +30,8 @@ impl State {
 
     /// It is undefined because an operation was outside its domain, so not even multiplying it by zero helps.
     pub(crate) const POISON: State = State(16);
+    /// In a shaken run, it holds bits of a computed NaN, which no specification fixes.
+    pub(crate) const NAN_BITS: State = State(32);
 
     /// Whether any bit of `other` is set.
     #[inline]

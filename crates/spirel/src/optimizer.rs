@@ -213,8 +213,21 @@ impl<'a> Run<'a> {
 
     fn passes(&mut self, mut ctx: Context) -> Result<Vec<u32>> {
         let optimizer = self.optimizer;
+        let reports = optimizer.time_report || optimizer.print_all || optimizer.validate_after_all;
+        if reports || optimizer.pass_names().any(|pass| pass == LiveInputs::FLAG) {
+            self.observed_passes(&mut ctx)?;
+        } else {
+            optimizer.passes.run(&mut ctx)?;
+        }
+        let words = optimizer.passes.emit(&mut ctx)?;
+        self.report_time("write");
+        Ok(words)
+    }
+
+    fn observed_passes(&mut self, ctx: &mut Context) -> Result<()> {
+        let optimizer = self.optimizer;
         let mut upcoming = optimizer.pass_names().skip(1);
-        optimizer.passes.run_observed(&mut ctx, |pass, ctx| {
+        optimizer.passes.run_observed(ctx, |pass, ctx| {
             self.report_time(pass);
             if pass == LiveInputs::FLAG {
                 let failure = |reason| spirel_opt::Error::Pass { pass: pass.into(), reason };
@@ -229,11 +242,8 @@ impl<'a> Run<'a> {
                 }
                 self.clock = self.clock.map(|_| Instant::now());
             }
-            Ok::<(), Error>(())
-        })?;
-        let words = optimizer.passes.emit(&mut ctx)?;
-        self.report_time("write");
-        Ok(words)
+            Ok(())
+        })
     }
 
     fn print(&mut self, module: &Module, next_pass: Option<&str>) {

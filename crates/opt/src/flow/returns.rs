@@ -6,7 +6,7 @@
 use super::{add_undefined_incoming, begin_wrapper, gather_edges};
 use crate::passes::repair::restore_dominance;
 use crate::session::{Flow, Session};
-use spirel_grammar::{Op, ShaderDebugOp};
+use spirel_grammar::Op;
 use spirel_ir::{Context, Id, Loc};
 use std::collections::BTreeMap;
 
@@ -60,14 +60,7 @@ pub(crate) fn merge_returns(s: &mut Session, function: Id) {
         let entry = cfg.label(0);
         let is_prologue =
             |inst: Id| matches!(ctx.op(inst), Op::Variable | Op::UntypedVariableKHR) || ctx.is_debug(inst);
-        let mut prologue = ctx.insts(entry).iter().take_while(|&&inst| is_prologue(inst)).count();
-        let mut insts = ctx.take_insts(entry);
-        let is_definition = |&inst: &Id| ctx.debug_op(inst) == Some(ShaderDebugOp::DebugFunctionDefinition);
-        if let Some(late) = insts[prologue..].iter().position(is_definition) {
-            insts[prologue..=prologue + late].rotate_right(1);
-            prologue += 1;
-        }
-        ctx.restore_insts(entry, insts);
+        let prologue = ctx.insts(entry).iter().take_while(|&&inst| is_prologue(inst)).count();
         let body = ctx.split_block(entry, prologue);
         ctx.append_block(function, body);
         begin_wrapper(ctx, entry, exit);

@@ -201,6 +201,10 @@ impl<'s, 'a> Inliner<'s, 'a> {
     fn inline_into(mut self, function: Id) {
         let blocks = self.s.ctx.take_blocks(function);
         self.block = blocks[0];
+        let ctx = &mut *self.s.ctx;
+        if let Some(call) = ctx.insts(self.block).iter().position(|&inst| ctx.op(inst) == Op::FunctionCall) {
+            ctx.keep_definition_before(self.block, call);
+        }
         self.push_frame(Id::NONE, blocks, Scopes::default(), false);
         while let Some(frame) = self.frames.last_mut() {
             if let Some(inst) = frame.insts.next() {

@@ -4,6 +4,7 @@ pub(crate) mod bounds;
 pub(crate) mod copies;
 pub(crate) mod globals;
 pub(crate) mod identical;
+pub(crate) mod indices;
 pub(crate) mod inline;
 mod inlined_at;
 pub(crate) mod members;

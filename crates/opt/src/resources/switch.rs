@@ -92,7 +92,8 @@ fn expand(s: &mut Session, function: Id) -> Result<bool, String> {
     let (ctx, mut blocks) = (&mut *s.ctx, Vec::new());
     for mut block in ctx.blocks(function).to_vec() {
         blocks.push(block);
-        if ctx.insts(block).iter().any(|inst| consumers.contains_key(inst)) {
+        if let Some(first) = ctx.insts(block).iter().position(|inst| consumers.contains_key(inst)) {
+            ctx.keep_definition_before(block, first);
             if ctx.merge_inst(block).is_some_and(|merge| ctx.op(merge) == Op::LoopMerge) {
                 block = move_out_of_header(ctx, block);
                 blocks.push(block);

@@ -215,7 +215,13 @@ impl Lanes {
         {
             bits[1] = bits[0];
         }
-        let result = Cell::computed(self.kernel.apply(bits), state);
+        let mut result = Cell::computed(self.kernel.apply(bits), state);
+        if self.operand_ty.is_float() {
+            result.state.0 &= !State::NAN_BITS.0;
+            if self.ty.is_float() && self.ty.to_f64(result.bits).is_nan() {
+                result.state |= State::NAN_BITS;
+            }
+        }
         let mut floats = bits.into_iter().take(self.like_result.into()).map(|bits| self.ty.to_f64(bits));
         if self.looseness.has(State::LOOSE) { noise.shake(self.ty, result, &mut floats) } else { result }
     }

@@ -6,7 +6,7 @@ use crate::memory::{Space, space_of};
 use crate::passes::bounds::can_nest_deeper;
 use crate::passes::repair::holds_handle;
 use crate::session::{Flow, Session, blocks_size};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Context, Effects, Id, Loc, Loop, Operand, Users};
 
@@ -37,6 +37,8 @@ pub(crate) fn unswitch(s: &mut Session, flow: &Flow, users: &Users) -> bool {
         return false;
     }
     let cfg = &flow.cfg;
+    // `users` no longer tells what these blocks use, so a loop whose values reach them waits a round.
+    let mut rewritten: FxHashSet<Id> = FxHashSet::default();
     each_loop(s, flow, |s, blocks, _| {
         let selections = (blocks.header..blocks.continue_target)
             .filter(|&block| cfg.merge(block).is_some() && cfg.continue_target(block).is_none());
@@ -52,10 +54,16 @@ pub(crate) fn unswitch(s: &mut Session, flow: &Flow, users: &Users) -> bool {
         let Some(branch) = branch else { return false };
         let size = blocks_size(s.ctx, &cfg.blocks()[blocks.blocks()]) * s.ctx.targets(s.ctx.parent(branch)).count();
         let escaping = escaping_uses(s.ctx, flow, blocks, users);
-        let can_join =
-            |&(value, _): &(Id, Id)| !s.ctx.is_pointer_type(s.ctx.ty(value)) && !holds_handle(s.ctx, s.ctx.ty(value));
+        let can_join = |&(value, user): &(Id, Id)| {
+            let ty = s.ctx.ty(value);
+            !s.ctx.is_pointer_type(ty) && !holds_handle(s.ctx, ty) && !rewritten.contains(&s.ctx.parent(user))
+        };
         let fits = size <= LARGEST_UNSWITCHED && escaping.iter().all(can_join) && s.may_grow(size);
-        fits.then(|| split(s, flow, blocks, branch, &escaping)).is_some()
+        if fits {
+            split(s, flow, blocks, branch, &escaping);
+            rewritten.extend(&cfg.blocks()[blocks.header..=blocks.merge]);
+        }
+        fits
     })
 }
 
@@ -101,7 +109,8 @@ fn split(s: &mut Session, flow: &Flow, blocks: Loop, branch: Id, escaping: &[(Id
     let originals: Vec<Id> = cfg.blocks()[blocks.blocks()].iter().copied().chain([own_merge]).collect();
     let mut entries: FxHashMap<Id, Id> = FxHashMap::default();
     for &way in cfg.successors(cfg.number(ctx, ctx.parent(branch))) {
-        let (target, entry) = (cfg.label(way), s.ctx.add_block(flow.function));
+        let target = if way == blocks.merge { own_merge } else { cfg.label(way) };
+        let entry = s.ctx.add_block(flow.function);
         s.copies.clear();
         s.copies.set(before, entry);
         if s.ctx.op(branch) == Op::BranchConditional {

@@ -177,7 +177,7 @@ pub(crate) fn legalize_handles(s: &mut Session, function: Id) {
         let is_logical =
             ctx.is_pointer_type(ctx.ty(phi)) && ctx.storage_class(ctx.ty(phi)) != StorageClass::PhysicalStorageBuffer;
         (is_logical && !pointers_may_vary && !s.facts.physical)
-            || (s.facts.structured
+            || ((s.facts.structured || ctx.op(ctx.ty(phi)) == Op::TypeSampledImage)
                 && holds_handle(ctx, ctx.ty(phi))
                 && !ctx.has_capability(Capability::BindlessTextureNV))
     };

@@ -35,6 +35,7 @@ pub(crate) fn propagate_optimistically(s: &mut Session, flow: &Flow) {
     // For each instruction: nothing yet, a constant, the one target of a branch, or itself if it varies.
     let mut values = std::mem::take(&mut s.copies);
     values.clear();
+    s.ctx.params(flow.function).iter().for_each(|&param| values.set(param, param));
     let mut simplifier = Simplifier::new(s, flow, Jobs { constants: true, ..Jobs::NONE });
     let mut reached = vec![false; flow.cfg.blocks().len()];
     reached[0] = true;

@@ -85,7 +85,7 @@ pub fn ret(i: &At<'_>) -> Check {
 }
 
 pub fn phi(i: &At<'_>, last_phi: &mut [u32]) -> Check {
-    let is_handle = i.result.is(IMAGE.or(SAMPLER).or(SAMPLED_IMAGE));
+    let is_handle = i.result.is(SAMPLED_IMAGE) || i.has(C::Shader) && i.result.is(IMAGE.or(SAMPLER));
     let takes_handles = i.options.before_hlsl_legalization || i.has(C::BindlessTextureNV);
     ensure!(!(i.result.is(VOID) || is_handle && !takes_handles), Phi, "a phi cannot have type {}", i.result);
     let (predecessors, label) = (i.flow.predecessors(i.block), i.blocks[i.block as usize].label);

@@ -56,7 +56,9 @@ pub(crate) fn unswitch(s: &mut Session, flow: &Flow, users: &Users) -> bool {
         let escaping = escaping_uses(s.ctx, flow, blocks, users);
         let can_join = |&(value, user): &(Id, Id)| {
             let ty = s.ctx.ty(value);
-            !s.ctx.is_pointer_type(ty) && !holds_handle(s.ctx, ty) && !rewritten.contains(&s.ctx.parent(user))
+            let is_storage_only = !s.facts.is_full_scalar(s.ctx, s.ctx.scalar_type(ty));
+            let fits_phi = !(s.ctx.is_pointer_type(ty) || holds_handle(s.ctx, ty) || is_storage_only);
+            fits_phi && !rewritten.contains(&s.ctx.parent(user))
         };
         let fits = size <= LARGEST_UNSWITCHED && escaping.iter().all(can_join) && s.may_grow(size);
         if fits {

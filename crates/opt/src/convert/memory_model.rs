@@ -11,7 +11,7 @@ use spirel_grammar::{
     Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel, MemorySemantics as M,
 };
 use spirel_grammar::{Op, OperandKind, Scope, StorageClass, Version};
-use spirel_ir::{CallGraph, Context, Id, Section};
+use spirel_ir::{Builder, CallGraph, Context, Id, Section};
 
 const ORDERS: u32 = M::Acquire.0 | M::Release.0 | M::AcquireRelease.0 | M::SequentiallyConsistent.0;
 const STORAGE: u32 = M::UniformMemory.0 | M::WorkgroupMemory.0 | M::ImageMemory.0;
@@ -33,6 +33,10 @@ pub(crate) fn upgrade_memory_model(s: &mut Session, _: &str) -> Outcome {
     try_rebuild(ctx, |b, mut inst| {
         if result_pointer(b, inst).is_some_and(|pointer| marks(b, &coherence, pointer) != 0) {
             inst = store_second_result(b, inst);
+        }
+        if needs_two_masks(b, &coherence, inst) {
+            let load = split_copy(b, inst);
+            upgrade_access(b, &coherence, load);
         }
         upgrade_access(b, &coherence, inst);
         upgrade_synchronization(b, &coherence, inst)
@@ -89,6 +93,23 @@ fn upgrade_access(ctx: &mut Context, coherence: &Coherence, inst: Id) {
         }
     }
     Mask::write(ctx, inst, position, &[mask]);
+}
+
+/// Before SPIR-V 1.4 a copy has one mask for both sides, and that cannot make just one of them coherent.
+fn needs_two_masks(ctx: &Context, coherence: &Coherence, inst: Id) -> bool {
+    let is_coherent = |side: usize| marks(ctx, coherence, ctx.arg(inst, side)) & COHERENT != 0;
+    ctx.op(inst) == Op::CopyMemory && ctx.header.version < Version::new(1, 4) && is_coherent(0) != is_coherent(1)
+}
+
+/// Turns a copy into a store, and returns the load that now comes before it.
+fn split_copy(b: &mut Builder, copy: Id) -> Id {
+    let ([target, source], [writing, reading]) = ([0, 1].map(|side| b.arg(copy, side)), Mask::of_copy(b, copy, 2));
+    let ty = b.pointee(b.ty(source)).some().unwrap_or(b.pointee(b.ty(target)));
+    let load = b.add(Op::Load, ty, &[source], &[]);
+    b.rewrite(copy, Op::Store, &[target, load], &[]);
+    Mask::write(b, load, 1, &[reading]);
+    Mask::write(b, copy, 2, &[writing]);
+    load
 }
 
 fn upgrade_copy(ctx: &mut Context, coherence: &Coherence, copy: Id, position: usize) {

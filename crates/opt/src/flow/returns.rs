@@ -65,6 +65,7 @@ pub(crate) fn merge_returns(s: &mut Session, function: Id) {
         ctx.append_block(function, body);
         begin_wrapper(ctx, entry, exit);
     }
+    ctx.drop_removed(function);
     ctx.sort_blocks(function);
     if needs_flags {
         restore_dominance(s, function);
@@ -104,6 +105,13 @@ fn leave_construct(
         add_undefined_incoming(ctx, gate, from);
     }
     let value = result_type.map_or(Id::NONE, |ty| join_values(ctx, gate, ty, leaving, &others));
+    // A branch to an `OpUnreachable` could not be inlined into a continue construct.
+    let is_dead_end = ctx.op(ctx.insts(cfg.label(merge))[0]) == Op::Unreachable;
+    if is_dead_end && others.len() == cfg.predecessors(merge).len() {
+        ctx.retarget(gate, cfg.label(merge), exit);
+        ctx.remove(cfg.label(merge));
+        return (gate, value);
+    }
     let (yes, no) = (ctx.constant_bool(true), ctx.constant_bool(false));
     let entries: Vec<Id> =
         leaving.iter().flat_map(|&(from, _)| [yes, from]).chain(others.iter().flat_map(|&from| [no, from])).collect();

@@ -33,7 +33,8 @@ fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Plac
     *budget = budget.checked_sub(1).filter(|_| depth < 32)?;
     match ctx.op(value) {
         Op::Load if is_ordinary(ctx, value) && ctx.arg_count(value) == 1 => {
-            Some(Place { pointer: ctx.arg(value, 0), path: SmallVec::new(), load: value })
+            let pointer = Some(ctx.arg(value, 0)).filter(|&pointer| ctx.op(ctx.ty(pointer)) == Op::TypePointer)?;
+            Some(Place { pointer, path: SmallVec::new(), load: value })
         }
         Op::CopyObject | Op::CopyLogical => origin(ctx, ctx.arg(value, 0), budget, depth + 1),
         Op::CompositeExtract => {

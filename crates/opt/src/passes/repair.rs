@@ -85,7 +85,7 @@ fn remake_operands(
 }
 
 /// The type in which a value passes through a phi. Numbers that are enabled for storage alone must widen.
-fn carrier_type(ctx: &mut Context, facts: &Facts, value: Id) -> Id {
+pub(crate) fn carrier_type(ctx: &mut Context, facts: &Facts, value: Id) -> Id {
     let (ty, scalar) = (ctx.ty(value), ctx.scalar_type(ctx.ty(value)));
     if facts.is_full_scalar(ctx, scalar) || ctx.op(ty) == Op::TypeMatrix {
         return ty;
@@ -94,7 +94,7 @@ fn carrier_type(ctx: &mut Context, facts: &Facts, value: Id) -> Id {
     ctx.type_vector(wide, ctx.lane_count(ty))
 }
 
-fn resize(b: &mut Builder, value: Id, ty: Id) -> Id {
+pub(crate) fn resize(b: &mut Builder, value: Id, ty: Id) -> Id {
     let op = if b.op(b.scalar_type(ty)) == Op::TypeFloat { Op::FConvert } else { Op::SConvert };
     if b.ty(value) == ty { value } else { b.add(op, ty, &[value], &[]) }
 }

@@ -3,8 +3,9 @@
 use super::{is_buffer, slot_of};
 use crate::flags::Outcome;
 use crate::passes::bounds::{DEEPEST, can_nest_deeper};
+use crate::passes::repair::{carrier_type, resize};
 use crate::passes::repair::{holds_handle, legalize_handles};
-use crate::session::Session;
+use crate::session::{Facts, Session, replace_value};
 use crate::survey::{is_array, is_remark, is_step, pointee_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Op, StorageClass};
@@ -89,7 +90,7 @@ fn expand(s: &mut Session, function: Id) -> Result<bool, String> {
     if !s.may_grow(cases * 4) {
         return Err(format!("the switches would need {cases} cases"));
     }
-    let (ctx, mut blocks) = (&mut *s.ctx, Vec::new());
+    let (ctx, facts, mut blocks) = (&mut *s.ctx, &s.facts, Vec::new());
     for mut block in ctx.blocks(function).to_vec() {
         blocks.push(block);
         if let Some(first) = ctx.insts(block).iter().position(|inst| consumers.contains_key(inst)) {
@@ -100,7 +101,7 @@ fn expand(s: &mut Session, function: Id) -> Result<bool, String> {
             }
             ctx.rebuild_block(block, |b, inst| match consumers.get(&inst) {
                 Some(_) if is_remark(b, inst) => b.remove(inst),
-                Some(&choice) => switch(b, inst, choice, &chosen, &mut blocks),
+                Some(&choice) => switch(b, facts, inst, choice, &chosen, &mut blocks),
                 None => {}
             });
             let last = blocks[blocks.len() - 1];
@@ -126,7 +127,14 @@ fn move_out_of_header(ctx: &mut Context, header: Id) -> Id {
     body
 }
 
-fn switch(b: &mut Builder, consumer: Id, choice: Choice, chosen: &FxHashMap<Id, Choice>, blocks: &mut Vec<Id>) {
+fn switch(
+    b: &mut Builder,
+    facts: &Facts,
+    consumer: Id,
+    choice: Choice,
+    chosen: &FxHashMap<Id, Choice>,
+    blocks: &mut Vec<Id>,
+) {
     // What the consumer needs, each after what it needs itself.
     let (mut needed, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![(consumer, false)]);
     while let Some((inst, is_expanded)) = pending.pop() {
@@ -146,7 +154,7 @@ fn switch(b: &mut Builder, consumer: Id, choice: Choice, chosen: &FxHashMap<Id, 
     }
     b.add(Op::SelectionMerge, Id::NONE, &[merge], &[0]);
     b.add_mixed(Op::Switch, Id::NONE, operands);
-    let mut incoming = Vec::new();
+    let (ty, carrier, mut incoming) = (b.ty(consumer), carrier_type(b, facts, consumer), Vec::new());
     for (value, &case) in (0..).zip(&cases) {
         b.block = case;
         let (constant, mut copies) = (b.constant(index_type, value), FxHashMap::default());
@@ -160,14 +168,17 @@ fn switch(b: &mut Builder, consumer: Id, choice: Choice, chosen: &FxHashMap<Id, 
             }
             copies.insert(inst, b.place(copy));
         }
+        incoming.extend([resize(b, copies[&consumer], carrier), case]);
         b.branch(merge);
-        incoming.extend([copies[&consumer], case]);
     }
     b.block = merge;
     blocks.extend(cases.into_iter().chain([merge]));
-    let ty = b.ty(consumer);
     if ty.is_none() || b.op(ty) == Op::TypeVoid {
         b.remove(consumer);
+    } else if carrier != ty {
+        let carried = b.add(Op::Phi, carrier, &incoming, &[]);
+        let value = resize(b, carried, ty);
+        replace_value(b, consumer, value);
     } else {
         b.rewrite(consumer, Op::Phi, &incoming, &[]);
         b.retain_decorations(consumer, |found| crate::values::is_hint(found.kind));

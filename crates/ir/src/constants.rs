@@ -49,7 +49,7 @@ impl Context {
     /// The words that encode `bits` as a literal of a scalar number type.
     pub fn literal_words(&self, ty: Id, bits: u64) -> impl Iterator<Item = u32> + use<> {
         let unused = 64 - self.literal(ty, 0).clamp(1, 64);
-        let signed = self.op(ty) == Op::TypeInt && self.literal(ty, 1) != 0;
+        let signed = self.is_signed_type(ty);
         let extended = if signed { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused };
         [extended as u32, (extended >> 32) as u32].into_iter().take(if unused < 32 { 2 } else { 1 })
     }

@@ -40,6 +40,12 @@ impl Context {
         self.intern(Op::TypeFunction, Id::NONE, [Operand::Id(result)].into_iter().chain(Operand::list(params, &[])))
     }
 
+    /// Whether a type is a signed integer.
+    #[inline]
+    pub fn is_signed_type(&self, ty: Id) -> bool {
+        self.op(ty) == Op::TypeInt && self.literal(ty, 1) != 0
+    }
+
     /// Whether a type is a pointer, typed or not.
     #[inline]
     pub fn is_pointer_type(&self, ty: Id) -> bool {

@@ -148,6 +148,18 @@ pub(crate) fn is_access_chain(op: Op) -> bool {
     matches!(op, Op::AccessChain | Op::InBoundsAccessChain)
 }
 
+/// Where the indices of any kind of access chain start, after its base and its element.
+#[inline]
+pub(crate) fn first_index(op: Op) -> Option<usize> {
+    match op {
+        Op::AccessChain | Op::InBoundsAccessChain => Some(1),
+        Op::PtrAccessChain | Op::InBoundsPtrAccessChain => Some(2),
+        Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => Some(2),
+        Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => Some(3),
+        _ => None,
+    }
+}
+
 /// Whether two pointers into one space may refer to the same memory.
 pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
     let (root_a, root_b) = (ctx.near_root(a), ctx.near_root(b));

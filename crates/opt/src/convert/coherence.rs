@@ -1,5 +1,6 @@
 //! Traces `Coherent` and `Volatile` from declarations to every pointer and image that may come from them.
 
+use crate::memory::first_index;
 use crate::passes::repair::is_handle;
 use crate::survey::{class_of, code, is_variable, pointee_of};
 use rustc_hash::FxHashMap;
@@ -37,13 +38,10 @@ impl Coherence {
             marks.set(ty, ctx.args(ty).fold(marks.get(ty), |all, part| all | marks.get(part)));
         }
         for inst in code(ctx) {
-            let (mut ty, skip) = match ctx.op(inst) {
-                Op::AccessChain | Op::InBoundsAccessChain => (pointee_of(ctx, ctx.arg(inst, 0)), 1),
-                Op::PtrAccessChain | Op::InBoundsPtrAccessChain => (pointee_of(ctx, ctx.arg(inst, 0)), 2),
-                Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => (ctx.arg(inst, 0), 2),
-                Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => (ctx.arg(inst, 0), 3),
-                _ => continue,
-            };
+            let Some(skip) = first_index(ctx.op(inst)) else { continue };
+            // An untyped chain starts with its base's type.
+            let start = ctx.arg(inst, 0);
+            let mut ty = if ctx.op(start).is_type() { start } else { pointee_of(ctx, start) };
             for index in ctx.args(inst).skip(skip).map(|index| ctx.int_value(index).unwrap_or(0) as u32) {
                 marks.set(inst, marks.get(inst) | members.get(&(ty, index)).copied().unwrap_or(0));
                 ty = ctx.element_type(ty, index);

@@ -1,21 +1,13 @@
 //! An index that has become a negative constant makes a module invalid, even where it is never used.
 
+use crate::memory::first_index;
 use spirel_grammar::{Op, StorageClass};
 use spirel_ir::{Context, Id, Section};
 
 fn is_negative(ctx: &Context, id: Id) -> bool {
-    let is_signed = |ty: Id| ctx.op(ty) == Op::TypeInt && ctx.literal(ty, 1) != 0;
-    ctx.op(id) == Op::Constant && is_signed(ctx.ty(id)) && ctx.words(id).last().is_some_and(|high| high >> 31 != 0)
-}
-
-fn first_index(op: Op) -> Option<usize> {
-    match op {
-        Op::AccessChain | Op::InBoundsAccessChain => Some(1),
-        Op::PtrAccessChain | Op::InBoundsPtrAccessChain => Some(2),
-        Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => Some(2),
-        Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => Some(3),
-        _ => None,
-    }
+    ctx.op(id) == Op::Constant
+        && ctx.is_signed_type(ctx.ty(id))
+        && ctx.words(id).last().is_some_and(|high| high >> 31 != 0)
 }
 
 /// Gives such indices an unsigned type. They keep their bits, and so stay out of bounds for robust access.

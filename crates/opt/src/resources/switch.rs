@@ -3,8 +3,7 @@
 use super::{is_buffer, slot_of};
 use crate::flags::Outcome;
 use crate::passes::bounds::{DEEPEST, can_nest_deeper};
-use crate::passes::repair::{carrier_type, resize};
-use crate::passes::repair::{holds_handle, legalize_handles};
+use crate::passes::repair::{carrier_type, holds_handle, legalize_handles, resize};
 use crate::session::{Facts, Session, replace_value};
 use crate::survey::{is_array, is_remark, is_step, pointee_of};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,6 +1,6 @@
 //! The numbers that C gives to operand kinds, instruction sets and float encodings.
 
-use spirel::grammar::{Category, ExtSet, FPEncoding, OperandKind as Kind};
+use spirel_grammar::{Category, ExtSet, FPEncoding, OperandKind as Kind};
 use std::ffi::c_uint;
 
 macro_rules! operand_types {

@@ -4,8 +4,8 @@ use crate::boundary::{Out, slice};
 use crate::context::{Context, within};
 use crate::diagnostic::{Diagnostic, Failure, Status};
 use crate::operand_types::{ext_inst_type, fp_encoding, operand_type};
-use spirel::binary::{Inst, MAGIC, Module, NumberType};
 use spirel::grammar::{Op, OperandKind as Kind};
+use spirel_binary::{Inst, MAGIC, Module, NumberType};
 use std::ffi::{c_uint, c_void};
 
 /// `spv_parsed_operand_t`.

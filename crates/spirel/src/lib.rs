@@ -40,21 +40,6 @@ mod optimizer;
 mod spirv;
 pub mod verify;
 
-pub use spirel_binary as binary;
-#[cfg(feature = "fuzz")]
-pub use spirel_fuzz as fuzz;
-pub use spirel_grammar as grammar;
-pub use spirel_inspect as inspect;
-pub use spirel_ir as ir;
-pub use spirel_link as link;
-#[cfg(feature = "fuzz")]
-pub use spirel_reduce as reduce;
-pub use spirel_run as run;
-pub use spirel_text as text;
-pub use spirel_val as val;
-#[cfg(feature = "vulkan")]
-pub use spirel_vulkan as vulkan;
-
 pub use error::{Error, Result};
 pub use optimizer::{Event, Optimizer, Prepared};
 pub use spirel_binary::to_bytes;
@@ -66,10 +51,92 @@ pub use spirel_text::{AssembleOptions, DisassembleOptions};
 pub use spirel_val::{Options as ValidateOptions, Report};
 pub use spirv::Spirv;
 
-/// The optimizer's table of flags, its limits, and steps that a [`Pass`] can borrow.
+/// A parsed binary, to read instruction by instruction.
+pub mod binary {
+    pub use spirel_binary::{
+        Header, Inst, Module, NumberType, Operand, ParseError, ParseErrorKind, ParseOptions, to_bytes, words_from_bytes,
+    };
+}
+
+/// The metamorphic fuzzer, which makes variants of a module that compute the same.
+#[cfg(feature = "fuzz")]
+pub mod fuzz {
+    pub use spirel_fuzz::{
+        Donor, Error, Fuzzed, Log, Options, Original, Strategy, Target, Transformation, UniformFact, force_render_red,
+        fuzz, replay, shrink,
+    };
+}
+
+/// SPIR-V's opcodes, enumerations and environments.
+pub mod grammar {
+    pub use spirel_grammar::{
+        Api, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, ExtSet, Extension, FunctionControl,
+        ImageFormat, LinkageType, MemoryAccess, Op, OperandKind, StorageClass, TargetEnv, Version,
+    };
+}
+
+/// What `diff`, `cfg`, `lint`, `objdump` and `stats` print.
+pub mod inspect {
+    pub use spirel_inspect::{
+        Diff, DiffOptions, EntryPoint, GraphOptions, IdMatch, MatchOptions, Row, Size, Source, Stats,
+        compiler_commands, control_flow_graph, diff, entry_points, file_names, lint, sources,
+    };
+}
+
+/// The form of a module that a [`Pass`] edits.
+pub mod ir {
+    pub use spirel_ir::{Builder, Context, EmitError, Id, LoadError, Operand, Section};
+}
+
+/// The linker, for modules with names of their own.
+pub mod link {
+    pub use spirel_link::{Condition, CsvError, LinkError, LinkOptions, Linker, Problem, Variants};
+}
+
+/// The optimizer's table of flags, and its limits.
 pub mod opt {
     pub use crate::Optimizer;
-    pub use spirel_opt::*;
+    pub use spirel_opt::{
+        Argument, Error, Flag, FloatMode, GROWTH_LIMIT, LARGEST_COPIED, LARGEST_UNROLLED, LiveInputs, Options, Pass,
+        SpecValue, Specialization, flags,
+    };
+}
+
+/// The reducer, which shrinks a module while a test still holds.
+#[cfg(feature = "fuzz")]
+pub mod reduce {
+    pub use spirel_reduce::{Error, Options, Reduced, reduce};
+}
+
+/// Reflection, the interpreter, and the comparison of two modules.
+pub mod run {
+    pub use spirel_run::{
+        Agreement, Binding, Bound, CompareOptions, Coverage, Data, Device, Difference, Dimension, EntryPoint, Error,
+        Field, Image, ImageForm, ImageKind, ImageType, Interpreter, Job, Layout, Number, Outcome, Output, Place,
+        Pointee, Reflection, Resource, ResourceKind, Sampler, SpecConstant, Stage, State, Varying, Verdict, compare,
+        compare_across, compare_on, reflect,
+    };
+}
+
+/// The assembler and the disassembler, on bytes.
+pub mod text {
+    pub use spirel_text::{
+        AssembleError, AssembleOptions, DisassembleOptions, FriendlyNames, IdNames, RawIds, assemble, disassemble,
+        disassemble_to, render_inst,
+    };
+}
+
+/// The validator's options and reports.
+pub mod val {
+    pub use spirel_val::{
+        DescriptorLayout, Diagnostic, Instruction, Limits, Options, Report, Severity, Source, validate,
+    };
+}
+
+/// Running modules on a Vulkan driver.
+#[cfg(feature = "vulkan")]
+pub mod vulkan {
+    pub use spirel_vulkan::{Vulkan, serve};
 }
 
 /// Assembles text into a module of the newest version that `env` takes. Only the syntax is checked.

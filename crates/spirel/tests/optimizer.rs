@@ -5,8 +5,8 @@ use rand_chacha::ChaCha8Rng;
 use spirel::binary::Module;
 use spirel::grammar::Op;
 use spirel::run::{CompareOptions, Verdict, compare};
-use spirel::text::{AssembleOptions, assemble, declared_version};
 use spirel_opt::{Optimizer, flags};
+use spirel_text::{AssembleOptions, assemble, declared_version};
 use std::path::Path;
 
 /// The passes that keep a module's meaning and interface, and need no argument.

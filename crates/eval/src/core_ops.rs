@@ -93,6 +93,7 @@ pub(crate) fn definition(op: Op) -> Option<Definition> {
         Op::SatConvertSToU => lanes("i:I", |l| l.saturate_unsigned(l.i().max(0) as u128)),
         Op::SatConvertUToS => lanes("i:I", |l| l.saturate_signed(l.a.into())),
         Op::QuantizeToF16 => lanes("f:r", quantize),
+        Op::BitcastExtractEXT => lanes("*:An", |l| (l.b <= l.width().checked_sub(l.out.width().into())?).then(|| l.a >> (l.b % 64))),
         Op::Bitcast => packing::bitcast(),
 
         _ => return linear::core(op),

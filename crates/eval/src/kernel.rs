@@ -1,9 +1,9 @@
 //! Finds an operation's definition, checks the operands against it, and runs it.
 
 use crate::lane::{Lane, LaneFn};
-use crate::{Scalar, Shape, Value, core_ops, glsl, opencl};
+use crate::{Fitting, Scalar, Shape, Value, core_ops, glsl, opencl, rounding};
 use smallvec::{SmallVec, smallvec};
-use spirel_grammar::{GlslOp, Op, OpenClOp};
+use spirel_grammar::{FPRoundingMode, GlslOp, Op, OpenClOp};
 
 /// A core or extended instruction.
 #[derive(Copy, Clone, PartialEq, Eq, Hash, Debug)]
@@ -44,7 +44,7 @@ pub(crate) struct Definition {
 ///
 /// - `i`, `f`, `b`, `*`: the result is an integer, a float, a boolean, or any of them;
 /// - `r`: the result's type; `=`: the first operand's type;
-/// - `I`, `F`: integers or floats of any width, as many as the result has;
+/// - `I`, `F`, `A`: integers, floats or anything, of any width, as many as the result has;
 /// - `s`: one lane of the result's type; `n`: one integer; `c`: one boolean, or one for each lane.
 pub(crate) fn lanes(signature: &'static str, function: LaneFn) -> Definition {
     Definition { form: Form::Lanes(signature, function), exact: true }
@@ -87,6 +87,7 @@ fn signature_fits(signature: &str, result: Shape, args: &[Shape]) -> bool {
             b'r' => *arg == result,
             b'=' => *arg == args[0],
             b'I' => same_size && arg.scalar.is_int(),
+            b'A' => same_size,
             b'F' => same_size && arg.scalar.is_float(),
             b's' => *arg == result.scalar.into(),
             b'n' => arg.lanes() == 1 && arg.scalar.is_int(),
@@ -109,6 +110,7 @@ pub struct Kernel {
 pub struct LaneKernel {
     function: LaneFn,
     types: [Scalar; 3],
+    fitting: Fitting,
     mask: u64,
 }
 
@@ -117,7 +119,12 @@ impl LaneKernel {
     #[inline]
     pub fn apply(&self, [a, b, c, d]: [u64; 4]) -> Option<u64> {
         let [out, ty, second] = self.types;
-        (self.function)(&Lane { out, ty, second, a, b, c, d }).map(|bits| bits & self.mask)
+        (self.function)(&Lane { out, ty, second, fitting: self.fitting, a, b, c, d }).map(|bits| bits & self.mask)
+    }
+
+    /// The same `operation` with its result made to fit in another way, if it is one that can be.
+    pub fn fitted(self, operation: Operation, fitting: Fitting) -> Option<LaneKernel> {
+        Some(LaneKernel { function: rounding::function(operation)?, fitting, ..self })
     }
 }
 
@@ -140,7 +147,8 @@ impl Kernel {
         let Form::Lanes(_, function) = self.form else { return None };
         let scalar = |index: usize| self.args.get(index).unwrap_or(&self.result).scalar;
         let types = [self.result.scalar, scalar(0), scalar(1)];
-        Some(LaneKernel { function, types, mask: self.result.scalar.mask() })
+        let fitting = Fitting { mode: FPRoundingMode::RTE, saturates: false };
+        Some(LaneKernel { function, types, fitting, mask: self.result.scalar.mask() })
     }
 
     /// Fills `out`, or returns `None` if any of the result is undefined or a slice has the wrong length.

@@ -1,6 +1,6 @@
 //! One lane of each operand, and the lane functions that several instruction sets share.
 
-use crate::Scalar;
+use crate::{Fitting, Scalar};
 
 /// The caller cuts the result to its width.
 pub(crate) type LaneFn = fn(&Lane) -> Option<u64>;
@@ -10,6 +10,7 @@ pub(crate) struct Lane {
     /// The first operand's type.
     pub ty: Scalar,
     pub second: Scalar,
+    pub fitting: Fitting,
     pub a: u64,
     pub b: u64,
     pub c: u64,

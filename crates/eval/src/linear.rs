@@ -28,6 +28,10 @@ pub(crate) fn core(op: Op) -> Option<Definition> {
             |r, args| matches!(*args, [a, b, sum] if maps::<2>(a, &[a, b]) && maps::<1>(r, &[sum]) && r.rows == 1),
             |o, out| o.put(out, [o.dot(&o.floats(0), &o.floats(1)) + o.floats(2)[0]]),
         ).inexact(),
+        Op::FDot4MixAcc32VALVE => whole(
+            |r, args| matches!(*args, [a, b, sum] if maps::<1>(a, &[a]) && a.rows == b.rows && b.scalar.is_float() && maps::<1>(r, &[sum]) && r.rows == 1),
+            |o, out| o.put(out, [o.dot(&o.floats(0), &o.floats(1)) + o.floats(2)[0]]),
+        ).inexact(),
         Op::SDot => whole(integer_dot_fits::<2>, |o, out| integer_dot(o, out, [true, true])),
         Op::UDot => whole(integer_dot_fits::<2>, |o, out| integer_dot(o, out, [false, false])),
         Op::SUDot => whole(integer_dot_fits::<2>, |o, out| integer_dot(o, out, [true, false])),

@@ -1,17 +1,20 @@
 //! Scalars, vectors and matrices as bits.
 
+use crate::Encoding;
 use half::f16;
 use smallvec::SmallVec;
 
-/// The type of one lane. Widths are in bits; floats are IEEE 754's binary16, 32 and 64.
+/// The type of one lane. Widths are in bits.
 #[derive(Copy, Clone, PartialEq, Eq, Hash, Debug)]
 pub enum Scalar {
     /// 0 or 1.
     Bool,
     /// An integer. Operations, not types, have a sign.
     Int(u8),
-    /// A float.
+    /// IEEE 754's binary16, 32 or 64.
     Float(u8),
+    /// Any other float.
+    Encoded(Encoding),
 }
 
 impl Scalar {
@@ -21,6 +24,7 @@ impl Scalar {
         match self {
             Scalar::Bool => 1,
             Scalar::Int(width) | Scalar::Float(width) => width,
+            Scalar::Encoded(encoding) => encoding.width(),
         }
     }
 
@@ -57,6 +61,7 @@ impl Scalar {
             Scalar::Float(32) => f32::from_bits(bits as u32).into(),
             Scalar::Float(64) => f64::from_bits(bits),
             Scalar::Float(_) => f16::from_bits(bits as u16).to_f64_const(),
+            Scalar::Encoded(encoding) => encoding.decode(bits),
             _ => self.to_i64(bits) as f64,
         }
     }
@@ -70,6 +75,7 @@ impl Scalar {
             Scalar::Float(64) if value.is_nan() => 0x7ff8 << 48,
             Scalar::Float(64) => value.to_bits(),
             Scalar::Float(_) => half_bits(value),
+            Scalar::Encoded(encoding) => encoding.encode(value),
             Scalar::Int(_) => value as i128 as u64 & self.mask(),
             Scalar::Bool => u64::from(value != 0.0),
         }
@@ -90,11 +96,11 @@ impl Scalar {
     /// Whether it is a float.
     #[inline]
     pub fn is_float(self) -> bool {
-        matches!(self, Scalar::Float(_))
+        matches!(self, Scalar::Float(_) | Scalar::Encoded(_))
     }
 
     pub(crate) fn is_supported(self) -> bool {
-        matches!(self, Scalar::Bool | Scalar::Int(1..=64) | Scalar::Float(16 | 32 | 64))
+        matches!(self, Scalar::Bool | Scalar::Int(1..=64) | Scalar::Float(16 | 32 | 64) | Scalar::Encoded(_))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Known answers, and that no operands make the evaluator panic.
 
 use spirel_eval::Operation::{Core, Glsl, OpenCl};
-use spirel_eval::{Operation, Scalar, Shape, Value, evaluate, evaluate_member, is_exact};
-use spirel_grammar::{GlslOp, Op, OpenClOp};
+use spirel_eval::{Encoding, Fitting, Kernel, Operation, Scalar, Shape, Value, evaluate, evaluate_member, is_exact};
+use spirel_grammar::{FPRoundingMode, GlslOp, Op, OpenClOp};
 
 fn ints(width: u8, lanes: &[i64]) -> Value {
     let scalar = Scalar::Int(width);
@@ -104,4 +104,56 @@ fn any_operands_give_none_or_a_well_formed_value() {
         }
     }
     assert!(answered > 1000);
+}
+
+#[test]
+fn every_narrow_float_reads_back() {
+    for encoding in Encoding::ALL {
+        let ty = Scalar::Encoded(encoding);
+        for bits in (0..=ty.mask()).filter(|&bits| !ty.to_f64(bits).is_nan()) {
+            assert_eq!(ty.from_f64(ty.to_f64(bits)), bits, "{encoding:?}");
+        }
+    }
+    for bits in 0..0x7f80 {
+        assert_eq!(Scalar::Encoded(Encoding::BFloat16).to_f64(bits), Scalar::Float(32).to_f64(bits << 16));
+    }
+    let rounded = |encoding, value| Scalar::Encoded(encoding).round(value);
+    assert_eq!([0.25, 0.75, 2.5, 5.0, 100.0].map(|value| rounded(Encoding::E2M1, value)), [0.0, 1.0, 2.0, 4.0, 6.0]);
+    assert_eq!(rounded(Encoding::E4M3, 464.0), 448.0);
+    assert!(rounded(Encoding::E4M3, 465.0).is_nan());
+    assert_eq!(rounded(Encoding::E5M2, -61440.0), f64::NEG_INFINITY);
+    assert_eq!(rounded(Encoding::E8M0, 0.3), 0.25);
+}
+
+#[test]
+fn rounding_modes_and_saturation() {
+    use FPRoundingMode as M;
+    let (single, double, byte) = (Scalar::Float(32), Scalar::Float(64), Scalar::Int(8));
+    let (below_one, e4m3) = (1.0 - f64::from(f32::EPSILON) / 2.0, Scalar::Encoded(Encoding::E4M3));
+    #[rustfmt::skip]
+    let cases: &[(_, _, &[f64], _, _, _, f64)] = &[
+        (Op::FAdd, single, &[1.0, -1e-30], M::RTZ, false, single, below_one),
+        (Op::FAdd, single, &[-1.0, 1e-30], M::RTP, false, single, -below_one),
+        (Op::FAdd, single, &[-1.0, 1e-30], M::RTN, false, single, -1.0),
+        (Op::FSub, single, &[2.0, 2.0], M::RTN, false, single, -0.0),
+        (Op::FMul, single, &[3e38, 2.0], M::RTZ, false, single, f32::MAX.into()),
+        (Op::FMul, double, &[1e300, -1e300], M::RTZ, false, double, f64::MIN),
+        (Op::FMul, double, &[1e-300, 1e-300], M::RTP, false, double, 5e-324),
+        (Op::FDiv, double, &[1.0, 10.0], M::RTZ, false, double, 0.1f64.next_down()),
+        (Op::FDiv, double, &[1.0, -10.0], M::RTN, false, double, -0.1),
+        (Op::FDiv, single, &[1.0, 0.0], M::RTZ, false, single, f64::INFINITY),
+        (Op::FConvert, single, &[2051.0], M::RTZ, false, Scalar::Float(16), 2050.0),
+        (Op::FConvert, single, &[1000.0], M::RTE, true, e4m3, 448.0),
+        (Op::FConvert, single, &[1000.0], M::RTZ, false, e4m3, 448.0),
+        (Op::ConvertSToF, Scalar::Int(32), &[16777217.0], M::RTP, false, single, 16777218.0),
+        (Op::ConvertFToS, single, &[-1.5], M::RTN, false, byte, -2.0),
+        (Op::ConvertFToS, single, &[300.0], M::RTZ, true, byte, 127.0),
+        (Op::SConvert, Scalar::Int(32), &[-300.0], M::RTZ, true, byte, -128.0),
+    ];
+    for &(op, ty, args, mode, saturates, result, expected) in cases {
+        let kernel = Kernel::new(Core(op), None, result.into(), &vec![ty.into(); args.len()]).unwrap();
+        let kernel = kernel.per_lane().unwrap().fitted(Core(op), Fitting { mode, saturates }).unwrap();
+        let bits = kernel.apply(std::array::from_fn(|n| args.get(n).map_or(0, |&arg| ty.from_f64(arg))));
+        assert_eq!(bits, Some(result.from_f64(expected)), "{op} {args:?} {mode}");
+    }
 }

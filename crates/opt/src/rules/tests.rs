@@ -230,7 +230,7 @@ fn declare_type(ctx: &mut Context, scalar: Scalar, lanes: u32) -> Id {
     let element = match scalar {
         Scalar::Bool => ctx.type_bool(),
         Scalar::Int(width) => ctx.type_int(width.into(), false),
-        Scalar::Float(width) => ctx.type_float(width.into()),
+        float => ctx.type_float(float.width().into()),
     };
     ctx.type_vector(element, lanes)
 }

@@ -117,9 +117,7 @@ impl Picker<'_> {
     pub fn site(&mut self, wanted: &dyn Fn(Id) -> bool) -> Option<Site> {
         let v = self.v;
         let user = v.get(self.inst(&|id| v.args(id).any(wanted) && !v.is_debug(id))?)?;
-        self.among(
-            (0..v.arg_count(user)).filter_map(|operand| v.site_of(user, operand)).filter(|site| wanted(site.value)),
-        )
+        self.among(v.sites_of(user).filter(|site| wanted(site.value)))
     }
 
     /// A firm value and a place where it is available: just before a use, so that a synonym can serve there.

@@ -164,7 +164,16 @@ impl Variant {
     }
 
     pub(crate) fn site_of(&self, user: Id, operand: usize) -> Option<Site> {
-        let Operand::Id(value) = self.operands(user).nth(operand)? else { return None };
+        self.site_holding(user, operand, self.operands(user).nth(operand)?)
+    }
+
+    /// Every operand of an instruction that can change.
+    pub(crate) fn sites_of(&self, user: Id) -> impl Iterator<Item = Site> {
+        self.operands(user).enumerate().filter_map(move |(operand, held)| self.site_holding(user, operand, held))
+    }
+
+    fn site_holding(&self, user: Id, operand: usize, held: Operand) -> Option<Site> {
+        let Operand::Id(value) = held else { return None };
         (self.op(self.parent(user)) == Op::Label && self.takes_any_equal(user, operand, value)).then_some(())?;
         let spot = match self.op(user) {
             Op::Phi => self.end_of(self.arg(user, operand + 1))?,

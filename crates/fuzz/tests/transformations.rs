@@ -229,3 +229,22 @@ fn records_that_name_the_wrong_things_are_skipped_or_harmless() {
         spirel_val::validate(&Module::parse(words).unwrap(), &Default::default()).unwrap();
     }
 }
+
+/// Work that grows with the square of a phi's width shows as a test that takes minutes.
+#[test]
+fn a_wide_phi_is_read_once() {
+    let each = |line: fn(usize) -> String| (0..8000).map(line).collect::<Vec<_>>().join("\n");
+    let text = format!(
+        "; Version: 1.3
+         OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
+         OpExecutionMode %main LocalSize 1 1 1 %void = OpTypeVoid %action = OpTypeFunction %void
+         %uint = OpTypeInt 32 0 %one = OpConstant %uint 1 %main = OpFunction %void None %action %start = OpLabel
+         OpSelectionMerge %end None OpSwitch %one %end {} {} %end = OpLabel %joined = OpPhi %uint %one %start {}
+         OpReturn OpFunctionEnd",
+        each(|n| format!("{n} %case{n}")),
+        each(|n| format!("%case{n} = OpLabel OpBranch %end")),
+        each(|n| format!("%one %case{n}")),
+    );
+    let fuzzed = fuzz(&original(&text), &[], &Options { seed: 1, ..Default::default() }).unwrap();
+    assert!(!fuzzed.log.transformations.is_empty());
+}

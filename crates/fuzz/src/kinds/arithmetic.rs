@@ -5,6 +5,7 @@ use crate::build::Build;
 use crate::picker::Picker;
 use crate::place::is_computation;
 use crate::variant::{Ref, Variant};
+use rustc_hash::FxHashMap;
 use spirel_grammar::Op;
 use spirel_ir::{Builder, Id, Operand};
 
@@ -222,12 +223,13 @@ impl Transform for PropagateUp {
         let sources = flow.cfg.predecessors(spot.number).iter().map(|&from| v.end_of(flow.cfg.label(from)));
         let sources: Vec<Id> = sources.map(|end| Some(end?.block)).collect::<Option<_>>()?;
         effect(move |v| {
+            let phis = v.args(inst).filter(|&arg| v.parent(arg) == spot.block);
+            let incoming: FxHashMap<(Id, Id), Id> =
+                phis.flat_map(|phi| v.incoming(phi).map(move |(value, from)| ((phi, from), value))).collect();
             let mut entries = Vec::new();
             for from in sources {
                 let copy = v.ctx.clone_inst(inst);
-                v.ctx.map_args(copy, |ctx, arg| {
-                    if ctx.parent(arg) == spot.block { ctx.incoming_from(arg, from).unwrap_or(arg) } else { arg }
-                });
+                v.ctx.map_args(copy, |_, arg| incoming.get(&(arg, from)).copied().unwrap_or(arg));
                 v.ctx.append_to_body(from, copy);
                 entries.extend([copy, from]);
             }

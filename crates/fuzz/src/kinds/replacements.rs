@@ -15,7 +15,7 @@ fn site_for(p: &mut Picker, old: Id, new: Id) -> Option<Use> {
     require!(v.op(home) == Op::Label && v.is_placed(new));
     let is_old = |value: Id| value != new && v.facts.are_equal(value, old);
     let users = v.function_insts(v.parent(home)).filter(|&user| v.args(user).any(is_old));
-    let sites = users.flat_map(|user| (0..v.arg_count(user)).filter_map(move |operand| v.site_of(user, operand)));
+    let sites = users.flat_map(|user| v.sites_of(user));
     let fits = |site: &Site| is_old(site.value) && v.is_available(new, site.spot);
     p.among(sites.filter(fits).take(4)).map(|site| v.name_site(site))
 }

@@ -1,10 +1,18 @@
 //! Tests whether two modules compute the same, by running each entry point of both on the same jobs.
 
+use crate::declarations::Declarations;
 use crate::difference::Findings;
+use crate::outline::Outline;
 use crate::trial::{Driver, Setback, Trial};
-use crate::{Agreement, Device, EntryPoint, Error, Job, Reflection, SpecConstant, Verdict, reflect, seed};
+use crate::{Agreement, Device, EntryPoint, Error, Job, Reflection, Verdict, seed};
+use rustc_hash::FxHashSet;
 use spirel_binary::Module;
 use std::collections::BTreeMap;
+
+/// How many times the step budget may be taken before no further entry point is started.
+const OVERDRAFT: u64 = 12;
+
+type Specialization = BTreeMap<u32, u64>;
 
 /// How hard [`compare`] tries.
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +21,7 @@ pub struct CompareOptions {
     pub seed: u64,
     /// The most jobs for each entry point. Sixteen go through every kind of input once.
     pub jobs: u32,
-    /// No new job starts once an entry point has taken this many steps.
+    /// No new job starts once this many steps have been taken. Entry points get equal shares.
     pub step_budget: u64,
     /// Whether some jobs give other values to the specialization constants that both modules have.
     pub specialize: bool,
@@ -44,22 +52,31 @@ pub fn compare_across(device: &mut dyn Device, first: &Module, second: &Module, 
     compare_with(Some(Driver { device, runs_first: false, subgroup_size: None }), [first, second], options)
 }
 
-fn compare_with<'m>(mut driver: Option<Driver>, modules: [&'m Module<'m>; 2], options: &CompareOptions) -> Verdict {
-    let reflections = match modules.map(reflect) {
+fn compare_with(mut driver: Option<Driver>, modules: [&Module; 2], options: &CompareOptions) -> Verdict {
+    let outlines = modules.map(Outline::new);
+    let reflections = match outlines.each_ref().map(|outline| Declarations::of_module(outline).reflect()) {
         [Ok(first), Ok(second)] => [first, second],
         [Err(error), _] | [_, Err(error)] => return Verdict::Unknown(error.to_string()),
     };
     let entries = &reflections[0].entry_points;
-    let (mut agreement, mut reason) = (Agreement::default(), None);
+    let share = CompareOptions { step_budget: options.step_budget / entries.len().max(1) as u64, ..*options };
+    let specializations = specializations(&reflections, options);
+    let (mut agreement, mut reason, mut spent) = (Agreement::default(), None, 0u64);
     for entry in entries {
-        let trial = Trial::new(modules, driver.as_mut(), options.exact);
-        match compare_entry_point(trial, &reflections, entry, options, &mut agreement) {
+        if spent > options.step_budget.saturating_mul(OVERDRAFT) {
+            reason.get_or_insert(format!("the step budget is spent before `{}`", entry.name));
+            break;
+        }
+        let other = outlines[1].entry_index(&entry.name, entry.model).map(|index| &reflections[1].entry_points[index]);
+        let mut trial = Trial::new(outlines.each_ref(), driver.as_mut(), options.exact);
+        match compare_entry_point(&mut trial, &reflections, (entry, other), &specializations, &share, &mut agreement) {
             Ok(()) => agreement.entry_points += 1,
             Err(Verdict::Unknown(why)) if entries.len() > 1 => {
                 _ = reason.get_or_insert(format!("in `{}`, {why}", entry.name))
             }
             Err(verdict) => return verdict,
         }
+        spent = spent.saturating_add(trial.cost());
     }
     match (reason, agreement.entry_points) {
         (None, 0) => Verdict::Unknown("the first module has no entry point".into()),
@@ -69,41 +86,42 @@ fn compare_with<'m>(mut driver: Option<Driver>, modules: [&'m Module<'m>; 2], op
     }
 }
 
-/// The values that a round gives to the specialization constants that both modules have. Every third
-/// round keeps the defaults, and the others share a few sets, because each set is decoded anew.
-fn specialization([first, second]: &[Reflection; 2], options: &CompareOptions, round: u64) -> BTreeMap<u32, u64> {
-    if !options.specialize || round % 3 == 1 {
-        return BTreeMap::new();
-    }
-    let shared = |it: &&SpecConstant| second.specialization_constants.iter().any(|other| other.id == it.id);
-    let all = || first.specialization_constants.iter().chain(&second.specialization_constants);
-    let (sizing, free): (Vec<_>, Vec<_>) = first
-        .specialization_constants
-        .iter()
-        .filter(shared)
-        .partition(|it| all().any(|other| other.id == it.id && other.sizes_something));
-    let variant = round % 3 / 2 + 2 * (round / 16 % 2);
-    let mut values =
-        if variant == 0 { BTreeMap::new() } else { seed::specialization(&free, options.seed ^ variant, variant == 3) };
+/// Values for the specialization constants that both modules have: the defaults, then four other sets.
+/// They are few, because each is decoded anew.
+fn specializations([first, second]: &[Reflection; 2], options: &CompareOptions) -> [Specialization; 5] {
+    let [own, other] = [first, second].map(|reflection| &reflection.specialization_constants);
+    let shared: FxHashSet<u32> = other.iter().map(|it| it.id).filter(|_| options.specialize).collect();
+    let sizes: FxHashSet<u32> = own.iter().chain(other).filter(|it| it.sizes_something).map(|it| it.id).collect();
+    let (mut sizing, free): (Vec<_>, Vec<_>) =
+        own.iter().filter(|it| shared.contains(&it.id)).partition(|it| sizes.contains(&it.id));
     // A workgroup size often shares its id with a constant and has a placeholder for a default. Such
     // a module works only once both have the same value.
-    for constant in &sizing {
-        if sizing.iter().any(|other| other.id == constant.id && other.default_bits < constant.default_bits) {
-            values.insert(constant.id, constant.default_bits);
-        }
-    }
-    values
+    sizing.sort_by_key(|it| (it.id, it.default_bits));
+    let disagreeing = sizing.windows(2).filter(|it| it[0].id == it[1].id && it[0].default_bits < it[1].default_bits);
+    let agreed: Specialization = disagreeing.map(|pair| (pair[1].id, pair[1].default_bits)).collect();
+    let varied = |variant: u64| {
+        let mut values = seed::specialization(&free, options.seed ^ variant, variant == 3);
+        values.extend(&agreed);
+        values
+    };
+    [Specialization::new(), agreed.clone(), varied(1), varied(2), varied(3)]
+}
+
+/// Which of the [`specializations`] a round takes. Every third keeps the defaults.
+fn specialization_of(round: u64) -> usize {
+    (if round % 3 == 1 { 0 } else { 1 + round % 3 / 2 + 2 * (round / 16 % 2) }) as usize
 }
 
 fn compare_entry_point(
-    mut trial: Trial,
+    trial: &mut Trial,
     reflections: &[Reflection; 2],
-    entry: &EntryPoint,
+    (entry, other): (&EntryPoint, Option<&EntryPoint>),
+    specializations: &[Specialization; 5],
     options: &CompareOptions,
     agreement: &mut Agreement,
 ) -> Result<(), Verdict> {
     let cannot = |error: Error| Verdict::Unknown(error.to_string());
-    let Ok(other) = reflections[1].entry_point(Some(&entry.name), Some(entry.stage().map_err(cannot)?)) else {
+    let Some(other) = other else {
         let job = Job::from_seed(&reflections[0], entry, options.seed).map_err(cannot)?;
         let values = ["present".into(), "missing".into()];
         return Err(Verdict::different(&job, options.seed, "the entry point".into(), values, 1));
@@ -116,7 +134,7 @@ fn compare_entry_point(
     for (pass, limit) in [budget / 50, budget / 3, budget.saturating_mul(4)].into_iter().enumerate() {
         for round in std::mem::take(&mut rounds) {
             let has_results = all.iter().any(|findings: &Findings| findings.compared + findings.undefined > 0);
-            if trial.steps > budget.saturating_mul(if has_results { 1 } else { 1 + 2 * pass as u64 }) {
+            if trial.cost() > budget.saturating_mul(if has_results { 1 } else { 1 + 2 * pass as u64 }) {
                 rounds.push(round);
                 continue;
             }
@@ -124,7 +142,7 @@ fn compare_entry_point(
             let special_floats = strict && round % 5 == 4;
             let mut job = Job::for_all(&[(&reflections[0], entry), (&reflections[1], other)], seed, special_floats)
                 .map_err(cannot)?;
-            job.specialization = specialization(reflections, options, round);
+            job.specialization = specializations[specialization_of(round)].clone();
             if pass > 0 && entry.workgroup_size.is_some() {
                 job.size = [1, 1, 1];
             }

@@ -1,21 +1,19 @@
-//! Everything in a module outside its functions, under one specialization. Reflection and the
-//! interpreter both start here.
+//! The types, constants and variables of a module or of one entry point, under one specialization.
+//! Reflection and the interpreter both start here.
 
 use crate::error::{Result, invalid, unsupported, unsupported_type, word};
 use crate::interpreter::floats::{Liberty, Noise};
 use crate::interpreter::memory::{FIRST_VARIABLE_REGION, REGION_SPAN};
 use crate::interpreter::registers::{Cell, Registers, Slot};
+use crate::outline::{Outline, WHOLE};
 use crate::types::{Kind, Member, Sequence, Ty, Types, round_up};
 use crate::{ImageType, Number};
-use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_binary::{IdMap, Inst, Module};
+use spirel_binary::Inst;
 use spirel_eval::Operation;
-use spirel_grammar::{AddressingModel, BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
+use spirel_grammar::{Decoration, ExecutionMode, Op, StorageClass};
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::Deref;
 
-/// In place of a member's index, for the object itself.
-pub(crate) const WHOLE: u32 = u32::MAX;
 /// The length that a runtime array of descriptors gets.
 const RUNTIME_DESCRIPTORS: u64 = 64;
 const MAX_DESCRIPTORS: u64 = 1 << 16;
@@ -32,120 +30,73 @@ pub(crate) struct Variable {
 }
 
 pub(crate) struct Declarations<'m> {
-    pub module: &'m Module<'m>,
+    outline: &'m Outline<'m>,
     pub types: Types,
     pub registers: Registers,
+    /// In the module's order.
     pub variables: Vec<Variable>,
-    pub entry_points: Vec<Inst<'m>>,
-    pub functions: FxHashMap<u32, Range<usize>>,
     /// Specialization constants that have an id.
     pub spec_constants: Vec<(u32, Inst<'m>)>,
     pub regions: u64,
-    pub addressing: AddressingModel,
-    modes: FxHashMap<u32, Vec<&'m [u32]>>,
-    names: FxHashMap<(u32, u32), &'m [u8]>,
-    decorations: FxHashMap<(u32, u32), Vec<&'m [u32]>>,
-    workgroup_size: Option<u32>,
+}
+
+impl<'m> Deref for Declarations<'m> {
+    type Target = Outline<'m>;
+
+    fn deref(&self) -> &Outline<'m> {
+        self.outline
+    }
 }
 
 impl<'m> Declarations<'m> {
-    pub fn new(module: &'m Module<'m>, specialization: &BTreeMap<u32, u64>) -> Declarations<'m> {
-        let (bound, words) = (module.header().bound, module.words().len());
-        let mut own = Declarations {
-            module,
-            types: Types::new(IdMap::new(bound, words)),
-            registers: Registers::new(IdMap::new(bound, words)),
-            variables: Vec::new(),
-            entry_points: Vec::new(),
-            functions: FxHashMap::default(),
-            spec_constants: Vec::new(),
-            regions: FIRST_VARIABLE_REGION,
-            addressing: AddressingModel::Logical,
-            modes: FxHashMap::default(),
-            names: FxHashMap::default(),
-            decorations: FxHashMap::default(),
-            workgroup_size: None,
-        };
-        let mut function = None;
-        for inst in module.insts() {
-            match (inst.op(), function) {
-                (Op::Function, _) => function = Some(inst),
-                (Op::FunctionEnd, Some(start)) => {
-                    own.functions.insert(start.id(), start.index()..inst.index());
-                    function = None;
-                }
-                (_, Some(_)) => {}
-                // A value that cannot be held matters only to code that uses it.
-                _ => own.declare(inst, specialization).unwrap_or_else(|error| own.registers.fail(inst.id(), error)),
-            }
-        }
+    /// All that the module declares, with specialization constants at their defaults.
+    pub fn of_module(outline: &'m Outline<'m>) -> Declarations<'m> {
+        let mut own = Declarations::empty(outline);
+        own.declare_all(&outline.globals, &BTreeMap::new());
         own
     }
 
+    /// What one entry point needs.
+    pub fn of_entry_point(outline: &'m Outline<'m>, entry: Inst, specialization: &BTreeMap<u32, u64>) -> Self {
+        let (mut own, function) = (Declarations::empty(outline), entry.args()[1]);
+        let modes = outline.all_modes(function).iter().flat_map(|mode| mode.id_args());
+        let roots = entry.id_args().chain(modes).chain(outline.workgroup_size_ids(function));
+        own.declare_all(&outline.reachable(roots), specialization);
+        own
+    }
+
+    fn empty(outline: &'m Outline<'m>) -> Declarations<'m> {
+        Declarations {
+            outline,
+            types: Types::new(),
+            registers: Registers::new(),
+            variables: Vec::new(),
+            spec_constants: Vec::new(),
+            regions: FIRST_VARIABLE_REGION,
+        }
+    }
+
+    fn declare_all(&mut self, globals: &[Inst<'m>], specialization: &BTreeMap<u32, u64>) {
+        // A struct may hold a pointer that is declared after it.
+        let is_pointer = |inst: &&Inst| inst.op() == Op::TypePointer;
+        for &inst in globals.iter().filter(is_pointer).chain(globals.iter().filter(|inst| !is_pointer(inst))) {
+            // A value that cannot be held matters only to code that uses it.
+            self.declare(inst, specialization).unwrap_or_else(|error| self.registers.fail(inst.id(), error));
+        }
+    }
+
     fn declare(&mut self, inst: Inst<'m>, specialization: &BTreeMap<u32, u64>) -> Result<()> {
-        let args = inst.args();
-        match (inst.op(), args) {
-            (Op::MemoryModel, &[addressing, _]) => self.addressing = AddressingModel(addressing),
-            (Op::EntryPoint, _) => self.entry_points.push(inst),
-            (Op::ExecutionMode | Op::ExecutionModeId, [id, mode @ ..]) => self.modes.entry(*id).or_default().push(mode),
-            (Op::Name, &[id, ..]) => _ = self.names.insert((id, WHOLE), inst.string(1)),
-            (Op::MemberName, &[id, member, ..]) => _ = self.names.insert((id, member), inst.string(2)),
-            (Op::Decorate | Op::DecorateId, [id, rest @ ..]) => self.decorate((*id, WHOLE), &[rest]),
-            (Op::MemberDecorate, [id, member, rest @ ..]) => self.decorate((*id, *member), &[rest]),
-            (Op::GroupDecorate | Op::GroupMemberDecorate, [group, targets @ ..]) => {
-                let shared = self.decorations.get(&(*group, WHOLE)).cloned().unwrap_or_default();
-                for target in targets.chunks(if inst.op() == Op::GroupDecorate { 1 } else { 2 }) {
-                    self.decorate((target[0], target.get(1).copied().unwrap_or(WHOLE)), &shared);
-                }
-            }
-            (Op::TypeForwardPointer, &[id, _]) => {
-                let pointer = self.module.def(id).filter(|pointer| pointer.op() == Op::TypePointer);
-                pointer.into_iter().for_each(|pointer| self.declare_type(pointer));
-            }
-            (Op::Variable, _) => {
+        match inst.op() {
+            Op::Variable => {
                 let variable = self.declare_variable(inst)?;
                 self.variables.push(variable);
             }
-            (op, _) if op.is_type() => self.declare_type(inst),
-            (op, _) if op.is_constant() || op == Op::Undef => self.declare_constant(inst, specialization)?,
-            (op, _) if inst.id() != 0 && inst.ty() != 0 && op != Op::ExtInst => return Err(unsupported(op)),
+            op if op.is_type() => self.declare_type(inst),
+            op if op.is_constant() || op == Op::Undef => self.declare_constant(inst, specialization)?,
+            op if inst.ty() != 0 && op != Op::Function => return Err(unsupported(op)),
             _ => {}
         }
         Ok(())
-    }
-
-    /// Repeats are dropped, so that a look-up takes a bounded time.
-    fn decorate(&mut self, target: (u32, u32), added: &[&'m [u32]]) {
-        let list = self.decorations.entry(target).or_default();
-        for &words in added {
-            if !list.iter().any(|known| known.first() == words.first()) {
-                list.push(words);
-            }
-        }
-    }
-
-    /// The decoration's first parameter, or 0 if it has none.
-    pub fn decoration(&self, id: u32, member: u32, decoration: Decoration) -> Option<u32> {
-        let found = self.decorations.get(&(id, member))?.iter().find(|words| words.first() == Some(&decoration.0))?;
-        Some(found.get(1).copied().unwrap_or(0))
-    }
-
-    pub fn has(&self, id: u32, decoration: Decoration) -> bool {
-        self.decoration(id, WHOLE, decoration).is_some()
-    }
-
-    pub fn name(&self, id: u32, member: u32) -> Option<String> {
-        self.names.get(&(id, member)).filter(|name| !name.is_empty()).map(|name| String::from_utf8_lossy(name).into())
-    }
-
-    /// The parameters of each use of an execution mode.
-    pub fn modes(&self, function: u32, mode: ExecutionMode) -> impl Iterator<Item = &'m [u32]> {
-        self.modes.get(&function).into_iter().flatten().filter_map(move |words| words.strip_prefix(&[mode.0]))
-    }
-
-    pub fn body(&self, function: u32) -> impl Iterator<Item = Inst<'m>> + Clone + use<'m> {
-        let module = self.module;
-        self.functions.get(&function).cloned().unwrap_or_default().map(move |index| module.inst(index))
     }
 
     /// The bits of a scalar constant.
@@ -154,12 +105,6 @@ impl<'m> Declarations<'m> {
         let slot = self.registers.slot(id)?;
         let cell = self.registers.initial(slot).first().filter(|_| is_constant);
         cell.map(|cell| cell.bits).ok_or_else(|| invalid(format!("%{id} must be a constant")))
-    }
-
-    /// The ids that give the workgroup size, where constants do.
-    pub fn workgroup_size_ids(&self, function: u32) -> Vec<u32> {
-        let ids = || self.modes(function, ExecutionMode::LocalSizeId).flatten().copied().collect();
-        self.workgroup_size.map_or_else(ids, |id| vec![id])
     }
 
     pub fn workgroup_size(&self, function: u32) -> Option<[u32; 3]> {
@@ -174,20 +119,6 @@ impl<'m> Declarations<'m> {
         let place = |id| self.module.def_index(id);
         let rows = ids.filter_map(|id| self.variables.binary_search_by_key(&place(id), |it| place(it.id)).ok());
         rows.collect::<std::collections::BTreeSet<_>>().into_iter().map(|row| &self.variables[row])
-    }
-
-    /// The functions, variables and constants that `roots` refer to, directly or not.
-    pub fn reachable(&self, roots: impl IntoIterator<Item = u32>) -> FxHashSet<u32> {
-        let (mut seen, mut work) = (FxHashSet::default(), Vec::from_iter(roots));
-        let is_global = |inst: &Inst| match inst.op() {
-            Op::Variable => inst.args()[0] != StorageClass::Function.0,
-            op => op == Op::Function || op.is_constant(),
-        };
-        while let Some(id) = work.pop() {
-            let Some(inst) = self.module.def(id).filter(is_global).filter(|_| seen.insert(id)) else { continue };
-            work.extend(self.body(id).chain([inst]).filter(|inst| !is_annotation(*inst)).flat_map(Inst::id_args));
-        }
-        seen
     }
 
     fn declare_type(&mut self, inst: Inst<'m>) {
@@ -282,9 +213,6 @@ impl<'m> Declarations<'m> {
         self.lower_pure(Operation::Core(op), args, &mut to, Liberty::None, &mut steps)?;
         steps.iter().for_each(|step| _ = step.run(&mut self.registers.image, &mut Noise::default()));
         self.registers.define(inst.id(), to);
-        if self.decoration(inst.id(), WHOLE, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize.0) {
-            self.workgroup_size = Some(inst.id());
-        }
         Ok(())
     }
 
@@ -323,19 +251,16 @@ impl<'m> Declarations<'m> {
                 regions = (regions * length).min(MAX_DESCRIPTORS);
             }
             slot.pointee = Some(element);
+        } else if storage == StorageClass::UniformConstant && variable.initializer.is_none() {
+            // Handles need one region, but count towards the limit.
+            regions = self.descriptors(ty);
         }
         if self.regions + regions > 16 * MAX_DESCRIPTORS {
-            return Err(unsupported("a module with over a million variables and buffers"));
+            return Err(unsupported("a module with over a million variables and descriptors"));
         }
         self.regions += regions;
         self.registers.image[slot.range()].fill(Cell::new(variable.region * REGION_SPAN));
         self.registers.define(inst.id(), slot);
         Ok(variable)
     }
-}
-
-/// Whether an instruction in a function only describes the code.
-pub(crate) fn is_annotation(inst: Inst) -> bool {
-    matches!(inst.op(), Op::Line | Op::NoLine | Op::Nop)
-        || inst.ext_inst().is_some_and(|(set, _)| set.is_non_semantic() || set.is_debug_info())
 }

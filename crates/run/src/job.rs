@@ -2,9 +2,13 @@
 
 use crate::{Binding, Data, Error, Image, ImageForm, Place, ResourceKind, Result, Sampler};
 use serde::{Deserialize, Serialize};
+use spirel_grammar::ExecutionModel;
 use std::collections::BTreeMap;
 
 pub(crate) const MAX_RESOURCES: usize = 767;
+/// The most bytes that all resources may have together.
+pub(crate) const MAX_JOB_BYTES: u64 = 1 << 30;
+pub(crate) const TOO_MANY_BYTES: &str = "a job's resources can have at most 1 GiB in all";
 const MAX_INVOCATIONS: u64 = 1 << 24;
 
 /// The stages that can run.
@@ -19,6 +23,20 @@ pub enum Stage {
     Vertex,
     /// An OpenCL kernel.
     Kernel,
+}
+
+impl Stage {
+    pub(crate) const ALL: &[(Stage, ExecutionModel)] = &[
+        (Stage::Compute, ExecutionModel::GLCompute),
+        (Stage::Fragment, ExecutionModel::Fragment),
+        (Stage::Vertex, ExecutionModel::Vertex),
+        (Stage::Kernel, ExecutionModel::Kernel),
+    ];
+
+    /// SPIR-V's name for it.
+    pub fn model(self) -> ExecutionModel {
+        Stage::ALL[self as usize].1
+    }
 }
 
 /// One input of a job.
@@ -117,6 +135,7 @@ impl Job {
         let subgroup_fits = self.subgroup_size.is_power_of_two() && (4..=128).contains(&self.subgroup_size);
         require(subgroup_fits, "a job's `subgroup_size` must be a power of two from 4 to 128")?;
         require(self.resources.len() <= MAX_RESOURCES, "a job can have at most 767 resources")?;
+        require(self.bytes() <= MAX_JOB_BYTES, TOO_MANY_BYTES)?;
         for Resource { place, kind, image, sampler, data, .. } in &self.resources {
             let is_image = matches!(kind, ResourceKind::SampledImage | ResourceKind::StorageImage);
             let fault = if data.fields.iter().any(|field| field.end() > data.bytes.len()) {
@@ -133,6 +152,10 @@ impl Job {
             return Err(Error::Job(format!("the job's {kind} at {place} {fault}")));
         }
         Ok(())
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.resources.iter().map(|resource| resource.data.bytes.len() as u64).sum()
     }
 
     /// How many vectors of each stage input are read. An input that has fewer starts over.

@@ -1,6 +1,7 @@
 //! Jobs as JSON that people can edit.
 
 use crate::data::MAX_BYTES;
+use crate::job::{MAX_JOB_BYTES, TOO_MANY_BYTES};
 use crate::{Data, Dimension, Error, Field, Job, Number, Result};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -13,6 +14,22 @@ pub const JOB_FORMAT_VERSION: u32 = 1;
 struct JobFile<J> {
     version: u32,
     job: J,
+}
+
+/// The part of a job that says how much memory reading the rest takes.
+#[derive(Deserialize)]
+struct Sizes {
+    resources: Vec<ResourceSize>,
+}
+
+#[derive(Deserialize)]
+struct ResourceSize {
+    data: Option<DataSize>,
+}
+
+#[derive(Deserialize)]
+struct DataSize {
+    size: u64,
 }
 
 impl Job {
@@ -30,6 +47,13 @@ impl Job {
         if version != JOB_FORMAT_VERSION {
             let known = JOB_FORMAT_VERSION;
             return Err(Error::Job(format!("the job has format version {version}, and this spirel reads {known}")));
+        }
+        // A file that has no sizes to add up gets its message from the full reading.
+        if let Ok(JobFile::<Sizes> { job, .. }) = serde_json::from_slice(text) {
+            let sizes = job.resources.iter().flat_map(|resource| &resource.data).map(|data| data.size.min(MAX_BYTES));
+            if sizes.sum::<u64>() > MAX_JOB_BYTES {
+                return Err(Error::Job(TOO_MANY_BYTES.into()));
+            }
         }
         let JobFile::<Job> { job, .. } = serde_json::from_slice(text).map_err(malformed)?;
         job.check()?;

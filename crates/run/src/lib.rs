@@ -4,6 +4,7 @@
 //! [`Device`], such as the [`Interpreter`], turns it into an [`Outcome`]. [`compare`] does all of that
 //! for two modules and gives a [`Verdict`].
 
+mod allowance;
 mod compare;
 mod data;
 mod declarations;
@@ -14,6 +15,7 @@ mod interpreter;
 mod job;
 mod job_file;
 mod outcome;
+mod outline;
 mod place;
 mod random;
 mod reflect;

@@ -1,24 +1,24 @@
 //! Reads a module's interface from its declarations.
 
-use crate::declarations::{Declarations, Variable, WHOLE};
-use crate::error::{Result, unsupported};
-use crate::reflection::stage_of;
+use crate::allowance::Allowance;
+use crate::declarations::{Declarations, Variable};
+use crate::error::Result;
+use crate::outline::{Outline, WHOLE, entry_name};
 use crate::types::{Kind, Ty};
 use crate::{
     Binding, Dimension, EntryPoint, Field, Layout, Number, Place, Pointee, Reflection, ResourceKind, SpecConstant,
-    Stage,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::{Inst, Module};
 use spirel_grammar::{Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
-use std::collections::BTreeMap;
 
-/// The most work that one layout may take: parts visited, plus the lengths of their paths.
-const MAX_LAYOUT_WORK: usize = 1 << 22;
+/// The most work that all layouts and stage interfaces may take: parts visited, plus the lengths of their paths.
+const MAX_WORK: u64 = 1 << 22;
+const WORK_PER_WORD: u64 = 16;
 
 /// Describes a module's interface.
 pub fn reflect(module: &Module) -> Result<Reflection> {
-    Declarations::new(module, &BTreeMap::new()).reflect()
+    Declarations::of_module(&Outline::new(module)).reflect()
 }
 
 struct Reflector<'d, 'm> {
@@ -26,7 +26,7 @@ struct Reflector<'d, 'm> {
     /// The pointer types met in layouts, each with its index among the pointees.
     pointers: Vec<Ty>,
     pointer_indices: FxHashMap<u32, usize>,
-    compared: FxHashSet<u32>,
+    work: Allowance,
 }
 
 impl Declarations<'_> {
@@ -47,20 +47,14 @@ impl Declarations<'_> {
     }
 
     /// Describes one entry point, without spending time on the others.
-    pub(crate) fn reflect_entry_point(&self, name: &str, stage: Stage) -> Result<EntryPoint> {
-        let fits = |inst: &&Inst| {
-            stage_of(ExecutionModel(inst.args()[0])) == Some(stage) && String::from_utf8_lossy(inst.string(2)) == name
-        };
-        match self.entry_points.iter().find(fits) {
-            Some(&inst) => Reflector::new(self).entry_point(inst),
-            None => self.reflect()?.entry_point(Some(name), Some(stage)).cloned(),
-        }
+    pub(crate) fn reflect_entry_point(&self, entry: Inst) -> Result<EntryPoint> {
+        Reflector::new(self).entry_point(entry)
     }
 
     fn reflect_constants(&self) -> Vec<SpecConstant> {
-        let types = self.module.insts().filter(|inst| inst.op().is_type()).flat_map(Inst::id_args);
+        let types = self.globals.iter().filter(|inst| inst.op().is_type()).map(|inst| inst.id());
         let workgroups = self.entry_points.iter().flat_map(|entry| self.workgroup_size_ids(entry.args()[1]));
-        let sizing = self.reachable(types.chain(workgroups));
+        let sizing: FxHashSet<u32> = self.reachable(types.chain(workgroups)).into_iter().map(Inst::id).collect();
         let constant = |&(id, inst): &(u32, Inst)| {
             Some(SpecConstant {
                 id,
@@ -76,8 +70,9 @@ impl Declarations<'_> {
 
 impl<'d, 'm> Reflector<'d, 'm> {
     fn new(declarations: &'d Declarations<'m>) -> Self {
-        let compared = compared_objects(declarations);
-        Reflector { declarations, pointers: Vec::new(), pointer_indices: FxHashMap::default(), compared }
+        let limit = MAX_WORK + WORK_PER_WORD * declarations.module.words().len() as u64;
+        let work = Allowance::new(limit, "an interface with so many members");
+        Reflector { declarations, pointers: Vec::new(), pointer_indices: FxHashMap::default(), work }
     }
 
     fn entry_point(&mut self, inst: Inst) -> Result<EntryPoint> {
@@ -85,20 +80,25 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let d = self.declarations;
         let (model, function) = (ExecutionModel(inst.args()[0]), inst.args()[1]);
         let used = d.reachable([function]);
-        let mut bindings = self.bindings(d.variables_among(used.iter().copied()))?;
+        let mut bindings = self.bindings(d.variables_among(used.iter().map(|it| it.id())))?;
         for (index, parameter) in (0..).zip(d.body(function).filter(|inst| inst.op() == Op::FunctionParameter)) {
             bindings.push(self.argument(index, parameter)?);
         }
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        for variable in d.variables_among(used.iter().copied().chain(inst.id_args())) {
+        for variable in d.variables_among(used.iter().map(|it| it.id()).chain(inst.id_args())) {
             if variable.storage == StorageClass::Input {
                 let arrayed = matches!(model, M::TessellationControl | M::TessellationEvaluation | M::Geometry);
-                d.varyings(variable, arrayed, &mut inputs)?;
+                d.varyings(variable, arrayed, &mut self.work, &mut inputs)?;
             } else if variable.storage == StorageClass::Output {
-                d.varyings(variable, matches!(model, M::TessellationControl | M::MeshNV | M::MeshEXT), &mut outputs)?;
+                d.varyings(
+                    variable,
+                    matches!(model, M::TessellationControl | M::MeshNV | M::MeshEXT),
+                    &mut self.work,
+                    &mut outputs,
+                )?;
             }
         }
-        let name = String::from_utf8_lossy(inst.string(2)).into();
+        let name = entry_name(inst);
         let workgroup_size = d.workgroup_size(function).filter(|_| !matches!(model, M::Vertex | M::Fragment));
         let grants_nothing = |mode: &[u32]| mode.last().is_some_and(|&flags| d.constant(flags) == Ok(0));
         let keeps_special_floats = model == M::Kernel
@@ -149,7 +149,7 @@ impl<'d, 'm> Reflector<'d, 'm> {
             kind,
             count: arrays.iter().fold(1, |count, array| array.length.saturating_mul(count)),
             writable: kind.is_writable() && !d.has(id, Decoration::NonWritable) && !read_only_members,
-            compared: self.compared.contains(&id),
+            compared: d.compared.contains(&id),
             image,
             layout: has_layout.then(|| self.layout(element, None)).transpose()?,
             id,
@@ -182,25 +182,25 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let dimensions = Vec::from_iter(stride.map(|stride| Dimension { count: 0, stride: stride as usize }));
         let name = "[]".repeat(dimensions.len());
         let mut stack = vec![(root, Field { name, number: Number::Bool, offset: 0, dimensions, pointee: None })];
-        let (mut layout, mut work) = (Layout::default(), 0);
+        let mut layout = Layout::default();
         while let Some((ty, mut field)) = stack.pop() {
             let id = d.types[ty].id;
             match &d.types[ty].kind {
-                Kind::Struct(members) => stack.extend(members.iter().enumerate().rev().map(|(index, member)| {
-                    let name = d.name(id, index as u32).unwrap_or_else(|| format!("_{index}"));
-                    let name = if field.name.is_empty() { name } else { format!("{}.{name}", field.name) };
-                    work += 1 + name.len();
-                    (
-                        member.ty,
-                        Field { name, offset: field.offset.saturating_add(member.offset as usize), ..field.clone() },
-                    )
-                })),
+                Kind::Struct(members) => {
+                    for (index, member) in members.iter().enumerate().rev() {
+                        let name = d.name(id, index as u32).unwrap_or_else(|| format!("_{index}"));
+                        let name = if field.name.is_empty() { name } else { format!("{}.{name}", field.name) };
+                        self.work.spend(1 + name.len() + field.dimensions.len())?;
+                        let offset = field.offset.saturating_add(member.offset as usize);
+                        stack.push((member.ty, Field { name, offset, ..field.clone() }));
+                    }
+                }
                 Kind::Sequence(sequence) => {
                     field.name += if sequence.op == Op::TypeArray { "[]" } else { "" };
                     field
                         .dimensions
                         .push(Dimension { count: sequence.length as usize, stride: sequence.stride as usize });
-                    work += 1;
+                    self.work.spend(1)?;
                     stack.push((sequence.element, field));
                 }
                 kind => {
@@ -217,46 +217,7 @@ impl<'d, 'm> Reflector<'d, 'm> {
                     layout.fields.push(field);
                 }
             }
-            if work > MAX_LAYOUT_WORK {
-                return Err(unsupported("a block with so many members"));
-            }
         }
         Ok(layout)
     }
-}
-
-/// The ids whose values flow into the sampled image of a depth comparison.
-fn compared_objects(d: &Declarations) -> FxHashSet<u32> {
-    let compares = |op: Op| {
-        matches!(
-            op,
-            Op::ImageSampleDrefImplicitLod
-                | Op::ImageSampleDrefExplicitLod
-                | Op::ImageSampleProjDrefImplicitLod
-                | Op::ImageSampleProjDrefExplicitLod
-                | Op::ImageDrefGather
-        )
-    };
-    let mut work: Vec<u32> = d.module.insts().filter(|inst| compares(inst.op())).map(|inst| inst.args()[0]).collect();
-    let mut sources: FxHashMap<u32, Vec<u32>> = FxHashMap::default();
-    for inst in d.module.insts().take_while(|_| !work.is_empty()) {
-        let mut flows = |to: u32, from: u32| sources.entry(to).or_default().push(from);
-        match (inst.op(), inst.args()) {
-            (Op::Load | Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject, &[from, ..]) => {
-                flows(inst.id(), from)
-            }
-            (Op::SampledImage, parts) => parts.iter().for_each(|&from| flows(inst.id(), from)),
-            (Op::Store, &[to, from, ..]) => flows(to, from),
-            (Op::FunctionCall, [callee, arguments @ ..]) => {
-                d.body(*callee).skip(1).zip(arguments).for_each(|(parameter, &from)| flows(parameter.id(), from));
-            }
-            _ => {}
-        }
-    }
-    let mut found = FxHashSet::default();
-    while let Some(id) = work.pop() {
-        found.insert(id);
-        work.extend(sources.remove(&id).unwrap_or_default());
-    }
-    found
 }

@@ -1,6 +1,7 @@
 //! A module's interface: what each entry point reads and writes.
 
 use crate::error::{Result, unsupported};
+use crate::outline::{list_entry_points, no_such_entry_point};
 use crate::{Error, ImageForm, ImageKind, Layout, Number, Place, ResourceKind, Stage, Varying};
 use serde::{Serialize, Serializer};
 use spirel_grammar::{AccessQualifier, Dim, ExecutionModel, ImageFormat};
@@ -26,15 +27,12 @@ impl Reflection {
             name.is_none_or(|name| entry.name == name) && (stage.is_none() || stage_of(entry.model) == stage)
         };
         let fitting: Vec<&EntryPoint> = self.entry_points.iter().filter(fits).collect();
-        let all: Vec<String> = self.entry_points.iter().map(|it| format!("`{}` ({})", it.name, it.model)).collect();
-        let all = all.join(", ");
-        Err(Error::Job(match (&fitting[..], name) {
-            ([only], _) => return Ok(only),
-            ([], _) if all.is_empty() => "the module has no entry point".into(),
-            ([], Some(name)) => format!("the module has no fitting entry point `{name}`; it has {all}"),
-            ([], None) => format!("the module has no entry point of that stage; it has {all}"),
-            _ => format!("choose one of the module's entry points: {all}"),
-        }))
+        let all = self.entry_points.iter().map(|it| (it.name.clone(), it.model));
+        match fitting[..] {
+            [only] => Ok(only),
+            [] => Err(no_such_entry_point(name, all)),
+            _ => Err(Error::Job(format!("choose one of the module's entry points: {}", list_entry_points(all)))),
+        }
     }
 }
 
@@ -68,14 +66,8 @@ impl EntryPoint {
     }
 }
 
-pub(crate) fn stage_of(model: ExecutionModel) -> Option<Stage> {
-    match model {
-        ExecutionModel::GLCompute => Some(Stage::Compute),
-        ExecutionModel::Fragment => Some(Stage::Fragment),
-        ExecutionModel::Vertex => Some(Stage::Vertex),
-        ExecutionModel::Kernel => Some(Stage::Kernel),
-        _ => None,
-    }
+fn stage_of(model: ExecutionModel) -> Option<Stage> {
+    Stage::ALL.iter().find(|(_, own)| *own == model).map(|(stage, _)| *stage)
 }
 
 /// A descriptor or an array of them, the push constants, or a kernel argument.

@@ -3,6 +3,7 @@
 //! Integers in uniforms are mostly sizes, counts and switches, so they are small; and no one range
 //! suits every shader, so consecutive seeds go through a table of them.
 
+use crate::allowance::Allowance;
 use crate::error::{Result, unsupported};
 use crate::job::MAX_RESOURCES;
 use crate::random::Random;
@@ -19,7 +20,8 @@ const VERTICES: u32 = 16;
 const LOCAL_SIZES: [[u32; 3]; 7] = [[8, 1, 1], [4, 2, 1], [32, 1, 1], [64, 4, 1], [16, 1, 1], [128, 1, 1], [64, 1, 1]];
 const RUNTIME_ELEMENTS: usize = 1024;
 const RUNTIME_SCALARS: usize = 4096;
-const MAX_SEEDED_BYTES: usize = 1 << 24;
+/// For all the resources of a job.
+const MAX_SEEDED_BYTES: u64 = 1 << 26;
 const DISTINCT_DESCRIPTORS: u64 = 4;
 const MAX_POINTEES: usize = 32;
 
@@ -113,6 +115,7 @@ struct Generator {
     /// For each address target, its index among the reflection's pointees.
     targets: Vec<usize>,
     filled_targets: usize,
+    bytes: Allowance,
 }
 
 fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile) -> Result<Job> {
@@ -141,6 +144,7 @@ fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile)
         ascending: seed.is_multiple_of(3),
         targets: Vec::new(),
         filled_targets: 0,
+        bytes: Allowance::new(MAX_SEEDED_BYTES, "making up over 64 MiB of buffers"),
     };
     for (reflection, entry) in entries {
         generator.add_entry(reflection, entry)?;
@@ -167,7 +171,8 @@ impl Generator {
         while let Some(&pointee) = self.targets.get(self.filled_targets) {
             let (pointee, place) = (&reflection.pointees[pointee], Place::Address(self.filled_targets as u8));
             self.filled_targets += 1;
-            let data = self.filled(sized(&pointee.layout)?, ResourceKind::StorageBuffer);
+            let data = sized(&pointee.layout, &mut self.bytes)?;
+            let data = self.filled(data, ResourceKind::StorageBuffer);
             self.push(&pointee.name, place, ResourceKind::StorageBuffer, data);
         }
         Ok(())
@@ -186,7 +191,9 @@ impl Generator {
             if let Ok(index) = self.job.find(&binding.place, kind, image_type.map(|image| image.form)) {
                 // Another view of the same buffer, which may be longer.
                 let bytes = &mut self.job.resources[index].data.bytes;
-                bytes.resize(bytes.len().max(binding.layout.as_ref().map_or(0, |it| it.size.min(MAX_SEEDED_BYTES))), 0);
+                let more = binding.layout.as_ref().map_or(0, |it| it.size.saturating_sub(bytes.len()));
+                self.bytes.spend(more)?;
+                bytes.resize(bytes.len() + more, 0);
                 continue;
             }
             if self.job.resources.len() > MAX_RESOURCES {
@@ -197,7 +204,7 @@ impl Generator {
                 let place = binding.place.at_element(element);
                 let image = image_type.map(|image| image_for(image, kind, binding.compared));
                 let mut data = match (&binding.layout, image) {
-                    (Some(layout), _) => sized(layout)?,
+                    (Some(layout), _) => sized(layout, &mut self.bytes)?,
                     (_, Some(image)) => Data::zeroed(image.fields()),
                     _ => Data::default(),
                 };
@@ -274,7 +281,7 @@ impl Generator {
 }
 
 /// Zeros in a layout whose runtime array has been given a length.
-fn sized(layout: &Layout) -> Result<Data> {
+fn sized(layout: &Layout, bytes: &mut Allowance) -> Result<Data> {
     let with_length = |length: usize| {
         let mut fields = layout.fields.clone();
         let runtime = fields.iter_mut().flat_map(|field| &mut field.dimensions).filter(|it| it.count == 0);
@@ -284,9 +291,8 @@ fn sized(layout: &Layout) -> Result<Data> {
     let scalars = |fields: &[Field]| fields.iter().map(Field::count).fold(0, usize::saturating_add);
     let per_element = scalars(&with_length(1)) - scalars(&layout.fields);
     let fields = with_length((RUNTIME_SCALARS / per_element.max(1)).clamp(2, RUNTIME_ELEMENTS));
-    if scalars(&fields) > MAX_SEEDED_BYTES || fields.iter().any(|field| field.end() > MAX_SEEDED_BYTES) {
-        return Err(unsupported("making up a buffer of over 16 MiB"));
-    }
+    // Fields may overlap.
+    bytes.spend(fields.iter().map(Field::end).fold(scalars(&fields), usize::max))?;
     let mut data = Data::zeroed(fields);
     data.bytes.resize(data.bytes.len().next_multiple_of(4), 0);
     Ok(data)

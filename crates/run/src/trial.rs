@@ -6,8 +6,8 @@
 use crate::difference::{self, Findings, Suspect};
 use crate::interpreter::floats::Rounding;
 use crate::interpreter::{Program, Settings};
+use crate::outline::Outline;
 use crate::{Coverage, Device, Error, Job, Outcome, Place, Result, Verdict};
-use spirel_binary::Module;
 use std::collections::BTreeMap;
 
 /// Shaken runs of each module. Each flips a value that is on a knife's edge about half the time.
@@ -17,7 +17,7 @@ const SLOWDOWN: (u64, u64) = (50, 50_000_000);
 
 /// One module, decoded once for each specialization.
 pub(crate) struct Side<'m> {
-    module: &'m Module<'m>,
+    outline: &'m Outline<'m>,
     programs: Vec<(BTreeMap<u32, u64>, Result<Program<'m>>)>,
     reached: Vec<bool>,
 }
@@ -25,7 +25,7 @@ pub(crate) struct Side<'m> {
 impl Side<'_> {
     fn run(&mut self, job: &Job, settings: Settings) -> Result<Outcome> {
         let index = self.programs.iter().position(|(values, _)| *values == job.specialization).unwrap_or_else(|| {
-            let program = Program::new(self.module, &job.entry_point, job.stage, &job.specialization);
+            let program = Program::new(self.outline, job);
             self.programs.push((job.specialization.clone(), program));
             self.programs.len() - 1
         });
@@ -58,8 +58,8 @@ pub(crate) struct Trial<'a, 'd, 'm> {
     pub sides: [Side<'m>; 2],
     driver: Option<&'a mut Driver<'d>>,
     rounding: Rounding,
-    /// What the first module has taken so far.
-    pub steps: u64,
+    /// The steps that the first module has run.
+    steps: u64,
 }
 
 /// Why a job gave no findings.
@@ -77,18 +77,24 @@ fn unknown(side: &str, error: Error) -> Setback {
 }
 
 impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
-    pub fn new(modules: [&'m Module<'m>; 2], driver: Option<&'a mut Driver<'d>>, exact: bool) -> Self {
+    pub fn new(outlines: [&'m Outline<'m>; 2], driver: Option<&'a mut Driver<'d>>, exact: bool) -> Self {
         let rounding = match driver {
             _ if exact => Rounding::Fixed,
             Some(_) => Rounding::Coarse,
             None => Rounding::Fine,
         };
         Trial {
-            sides: modules.map(|module| Side { module, programs: Vec::new(), reached: Vec::new() }),
+            sides: outlines.map(|outline| Side { outline, programs: Vec::new(), reached: Vec::new() }),
             driver,
             rounding,
             steps: 0,
         }
+    }
+
+    /// What the first module has taken so far, with the cost of preparing it and its jobs.
+    pub fn cost(&self) -> u64 {
+        let programs = self.sides[0].programs.iter().flat_map(|(_, program)| program);
+        programs.map(|program| program.preparation).fold(self.steps, u64::saturating_add)
     }
 
     pub fn has_driver(&self) -> bool {
@@ -112,7 +118,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         let allowance = steps.saturating_mul(SLOWDOWN.0).saturating_add(SLOWDOWN.1);
         let mut drive = |side: usize| {
             let driver = self.driver.as_mut().filter(|driver| driver.runs_first || side == 1 && reference.is_ok());
-            driver.map(|driver| driver.device.run(self.sides[side].module, job))
+            driver.map(|driver| driver.device.run(self.sides[side].outline.module, job))
         };
         let driven = [drive(0), drive(1)];
         // The interpreter must group invocations as the driver does.
@@ -154,7 +160,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             suspects.retain_mut(|it| !it.is_explained_by(side, &first.outputs[it.output], plain, other));
         };
         if let Some(driver) = self.driver.as_mut().filter(|driver| driver.runs_first && !suspects.is_empty())
-            && let Ok(again) = driver.device.run(self.sides[0].module, job)
+            && let Ok(again) = driver.device.run(self.sides[0].outline.module, job)
         {
             sift(suspects, 0, first, &again);
         }

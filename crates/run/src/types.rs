@@ -3,9 +3,10 @@
 //! A value is its scalars in order, one a lane. In memory, decorations give offsets and strides;
 //! where there are none, OpenCL's natural alignment applies.
 
+use crate::allowance::Allowance;
 use crate::error::{Result, invalid, unsupported, unsupported_type};
 use crate::{ImageType, Number};
-use spirel_binary::IdMap;
+use rustc_hash::FxHashMap;
 use spirel_eval::{Scalar, Shape};
 use spirel_grammar::{Op, StorageClass};
 use std::ops::Index;
@@ -57,7 +58,7 @@ pub(crate) struct Type {
 
 pub(crate) struct Types {
     list: Vec<Type>,
-    by_id: IdMap<Ty>,
+    by_id: FxHashMap<u32, Ty>,
 }
 
 impl Index<Ty> for Types {
@@ -73,14 +74,14 @@ pub(crate) fn round_up(size: u64, align: u64) -> u64 {
 }
 
 impl Types {
-    pub fn new(by_id: IdMap<Ty>) -> Types {
-        let mut types = Types { list: Vec::new(), by_id };
+    pub fn new() -> Types {
+        let mut types = Types { list: Vec::new(), by_id: FxHashMap::default() };
         types.add(0, Kind::Other(Op::Nop));
         types
     }
 
     pub fn of(&self, id: u32) -> Ty {
-        self.by_id.get(id)
+        self.by_id.get(&id).copied().unwrap_or_default()
     }
 
     pub fn declare(&mut self, id: u32, kind: Kind, packed: bool) {
@@ -89,7 +90,7 @@ impl Types {
             let size = self.end_of(members);
             self.list.last_mut().into_iter().for_each(|own| (own.size, own.align) = (size, 1));
         }
-        *self.by_id.get_mut(id) = ty;
+        self.by_id.insert(id, ty);
     }
 
     fn end_of(&self, members: &[Member]) -> u64 {
@@ -188,8 +189,8 @@ impl Types {
         part.ok_or_else(|| invalid(format!("type %{} has no part {index}", self[ty].id)))
     }
 
-    /// The byte offset and type of each lane. The type must be one that fits in registers.
-    pub fn leaves(&self, ty: Ty) -> Vec<(u64, Number)> {
+    /// The byte offset and type of each lane. Each part on the way is paid for.
+    pub fn leaves(&self, ty: Ty, allowance: &mut Allowance) -> Result<Vec<(u64, Number)>> {
         let (mut leaves, mut stack) = (Vec::new(), vec![(ty, 0u64)]);
         while let Some((ty, offset)) = stack.pop() {
             let parts = match &self[ty].kind {
@@ -198,10 +199,11 @@ impl Types {
                 Kind::Sequence(sequence) => sequence.length,
                 _ => 0,
             };
+            allowance.spend(parts as usize)?;
             let parts = (0..parts).rev().filter_map(|index| self.part(ty, index).ok());
             stack.extend(parts.map(|part| (part.ty, offset.saturating_add(part.offset))));
             leaves.extend(self.number(ty).map(|number| (offset, number)));
         }
-        leaves
+        Ok(leaves)
     }
 }

@@ -1,7 +1,9 @@
 //! Stage inputs and outputs, cut into one piece for each location.
 
-use crate::declarations::{Declarations, Variable, WHOLE};
+use crate::allowance::Allowance;
+use crate::declarations::{Declarations, Variable};
 use crate::error::{Result, unsupported};
+use crate::outline::WHOLE;
 use crate::types::{Kind, Ty};
 use crate::{Data, Dimension, EntryPoint, Field, Job, Number, Output, Place, Stage};
 use serde::Serialize;
@@ -65,7 +67,13 @@ impl Declarations<'_> {
     }
 
     /// `arrayed` says that the variable's outer array, if any, runs over vertices and takes no locations.
-    pub(crate) fn varyings(&self, variable: &Variable, arrayed: bool, out: &mut Vec<Varying>) -> Result<()> {
+    pub(crate) fn varyings(
+        &self,
+        variable: &Variable,
+        arrayed: bool,
+        work: &mut Allowance,
+        out: &mut Vec<Varying>,
+    ) -> Result<()> {
         let Variable { id, ty, region, storage, .. } = *variable;
         let name = self.name(id, WHOLE).unwrap_or_default();
         let whole =
@@ -97,6 +105,7 @@ impl Declarations<'_> {
                 } else {
                     inner.name += &format!("[{index}]");
                 }
+                work.spend(16 + inner.name.len())?;
                 stack.push(inner);
             }
             if count > 0 {
@@ -132,10 +141,9 @@ impl EntryPoint {
             Stage::Fragment => vec![height, width],
             _ => return Ok(Vec::new()),
         };
-        let output = |name: String, place, invariant, field: Field| {
-            if field.end() as u64 > crate::data::MAX_BYTES {
-                return Err(unsupported("an output of over 256 MiB"));
-            }
+        let mut bytes = Allowance::new(crate::data::MAX_BYTES, "a run with over 256 MiB of stage outputs");
+        let mut output = |name: String, place, invariant, field: Field| -> Result<Output> {
+            bytes.spend(field.end())?;
             Ok(Output { name, place, resource: None, invariant, data: Data::zeroed([field]), states: Vec::new() })
         };
         let mut outputs: Vec<Output> = Vec::new();

@@ -6,18 +6,23 @@ use super::group::Collective;
 use super::machine::{Block, Code, Step, Switch};
 use super::memory::Piece;
 use super::pure::Pure;
-use super::registers::{Slot, UNDEFINED};
-use crate::declarations::{Declarations, Variable, WHOLE, is_annotation};
+use super::registers::Slot;
+use crate::allowance::Allowance;
+use crate::declarations::{Declarations, Variable};
 use crate::error::{Result, invalid, unsupported};
+use crate::outline::{WHOLE, is_annotation};
 use crate::types::Ty;
 use rustc_hash::FxHashMap;
-use spirel_binary::{IdMap, Inst};
+use spirel_binary::Inst;
 use spirel_eval::Operation;
 use spirel_grammar::{Decoration, ExecutionModel, ExtSet, FPRoundingMode, GlslOp, Op, OpenClOp, OperandKind};
 use std::rc::Rc;
 
 /// A variable of at most this many lanes that is only loaded and stored whole lives in registers.
 const PROMOTED_LANES: u64 = 16;
+/// An instruction without a result that copies at most this many lanes counts as one step.
+const FREE_LANES: u64 = 16;
+const MAX_PIECES: u64 = 1 << 24;
 
 #[derive(Clone)]
 struct Function {
@@ -48,9 +53,12 @@ pub(super) struct Decoder<'d, 'm> {
     pub pieces: FxHashMap<Ty, Rc<[Piece]>>,
     /// The variables of functions that live in memory.
     pub locals: Vec<Variable>,
+    pub layouts: Allowance,
+    /// The lanes that the current instruction's steps copy.
+    moved: u64,
     rules: FloatRules,
     functions: FxHashMap<u32, Function>,
-    uses: IdMap<Use>,
+    uses: FxHashMap<u32, Use>,
     labels: FxHashMap<u32, u32>,
     /// For each label, the values that its block hands to phis, with where they go.
     outgoing: FxHashMap<u32, Vec<(Slot, u32)>>,
@@ -111,7 +119,9 @@ impl<'d, 'm> Decoder<'d, 'm> {
             locals: Vec::new(),
             rules: FloatRules::new(d, root, model)?,
             functions: FxHashMap::default(),
-            uses: IdMap::new(d.module.header().bound, d.module.words().len()),
+            uses: FxHashMap::default(),
+            moved: 0,
+            layouts: Allowance::new(MAX_PIECES, "loading and storing types with over 16 million parts in all"),
             labels: FxHashMap::default(),
             outgoing: FxHashMap::default(),
             incoming: FxHashMap::default(),
@@ -143,12 +153,21 @@ impl<'d, 'm> Decoder<'d, 'm> {
             self.code.waits_in_subgroup = true;
             self.code.waits_in_workgroup |= collective.spans_workgroup;
         }
+        self.moved += match step {
+            Step::Pure(Pure::Copy { count, .. } | Pure::Repeat { count, .. }) => count.into(),
+            Step::Load { ref pieces, .. } | Step::Store { ref pieces, .. } => pieces.len() as u64,
+            _ => 0,
+        };
         self.code.steps.push(step);
         self.code.origins.push(self.current.index() as u32);
     }
 
     pub fn emit_pure(&mut self, step: Pure) {
         self.emit(Step::Pure(step));
+    }
+
+    fn use_of(&self, id: u32) -> Use {
+        self.uses.get(&id).copied().unwrap_or_default()
     }
 
     /// Registers that are free again when the block ends.
@@ -161,13 +180,20 @@ impl<'d, 'm> Decoder<'d, 'm> {
         Ok(slot)
     }
 
+    /// Temporary registers for a value of a type.
+    pub fn temporary_of(&mut self, ty: Ty) -> Result<Slot> {
+        match u32::try_from(self.d.types[ty].lanes) {
+            Ok(lanes) if self.d.types[ty].unsupported.is_none() => Ok(Slot { ty, ..self.temporary(lanes)? }),
+            _ => self.d.registers.allocate(&self.d.types, ty),
+        }
+    }
+
     /// Registers for the current instruction's result.
     pub fn result_slot(&mut self) -> Result<Slot> {
         let (id, ty) = (self.current.id(), self.d.types.of(self.current.ty()));
-        let lanes = self.d.types[ty].lanes;
-        let slot = match self.uses.get(id).escapes || lanes > PROMOTED_LANES || self.d.types[ty].unsupported.is_some() {
+        let slot = match self.use_of(id).escapes {
             true => self.d.registers.allocate(&self.d.types, ty)?,
-            false => Slot { ty, ..self.temporary(lanes as u32)? },
+            false => self.temporary_of(ty)?,
         };
         self.d.registers.define(id, slot);
         Ok(slot)
@@ -211,12 +237,12 @@ impl<'d, 'm> Decoder<'d, 'm> {
 
     fn find_uses(&mut self, blocks: &[&[Inst<'m>]]) {
         for block in blocks {
-            block.iter().for_each(|inst| self.uses.get_mut(inst.id()).block = block[0].id());
+            block.iter().for_each(|inst| self.uses.entry(inst.id()).or_default().block = block[0].id());
         }
         for (label, inst) in blocks.iter().flat_map(|block| block.iter().map(|inst| (block[0].id(), inst))) {
             let whole_access = matches!(inst.op(), Op::Load | Op::Store | Op::LifetimeStart | Op::LifetimeStop);
             for (position, id) in inst.id_args().enumerate() {
-                let used = self.uses.get_mut(id);
+                let used = self.uses.entry(id).or_default();
                 used.escapes |= used.block != label || inst.op() == Op::Phi;
                 used.addressed |= !(whole_access && position == 0);
             }
@@ -250,7 +276,8 @@ impl<'d, 'm> Decoder<'d, 'm> {
             }
             let value = if inst.op() == Op::Store { inst.args()[1] } else { inst.id() };
             let block = &mut self.code.blocks[index];
-            block.cost += u64::from(self.d.registers.count(value).max(1));
+            let moved = Some(std::mem::take(&mut self.moved)).filter(|&moved| moved > FREE_LANES);
+            block.cost += u64::from(self.d.registers.count(value)).max(moved.unwrap_or(1));
             block.instructions += 1;
         }
         if !self.current.op().is_terminator() {
@@ -346,10 +373,10 @@ impl<'d, 'm> Decoder<'d, 'm> {
         let inst = self.current;
         let (_, ty) = self.d.pointee(self.d.types.of(inst.ty()))?;
         let initializer = inst.args().get(1).copied();
-        if !self.uses.get(inst.id()).addressed && self.d.types[ty].lanes <= PROMOTED_LANES {
+        if !self.use_of(inst.id()).addressed && self.d.types[ty].lanes <= PROMOTED_LANES {
             let slot = self.d.registers.allocate(&self.d.types, ty)?;
             self.promoted.insert(inst.id(), slot);
-            self.emit_pure(Pure::Fill { to: slot.at, from: UNDEFINED, count: slot.count });
+            self.emit_pure(Pure::undefined(slot));
         } else {
             let variable = self.d.declare_variable(inst)?;
             self.locals.push(variable);

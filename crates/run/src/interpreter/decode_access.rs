@@ -7,8 +7,8 @@ use super::machine::{Atomic, Step, Update};
 use super::memory::Piece;
 use super::pure::{Bound, Index, Pure};
 use super::registers::{Cell, Slot};
-use crate::declarations::WHOLE;
 use crate::error::{Result, unsupported, word};
+use crate::outline::WHOLE;
 use crate::types::{Kind, Ty};
 use spirel_eval::{Operation, Scalar, Shape};
 use spirel_grammar::{Decoration, FPRoundingMode, GlslOp, Op, OpenClOp as C};
@@ -18,11 +18,11 @@ impl Decoder<'_, '_> {
     /// Where the lanes of a value of `count` lanes lie in memory of type `ty`.
     pub fn pieces(&mut self, ty: Ty, count: u32) -> Result<Rc<[Piece]>> {
         require(self.d.types[ty].lanes == u64::from(count))?;
-        Ok(self
-            .pieces
-            .entry(ty)
-            .or_insert_with(|| self.d.types.leaves(ty).into_iter().map(Piece::of_leaf).collect())
-            .clone())
+        if !self.pieces.contains_key(&ty) {
+            let leaves = self.d.types.leaves(ty, &mut self.layouts)?;
+            self.pieces.insert(ty, leaves.into_iter().map(Piece::of_leaf).collect());
+        }
+        Ok(self.pieces[&ty].clone())
     }
 
     fn load(&mut self, pointer: u32, to: Slot) -> Result<()> {
@@ -52,7 +52,7 @@ impl Decoder<'_, '_> {
     /// Registers for a value of the type that `pointer` points to.
     fn pointee_registers(&mut self, pointer: u32) -> Result<Slot> {
         let ty = self.d.target(self.d.registers.slot(pointer)?)?;
-        self.d.registers.allocate(&self.d.types, ty)
+        self.temporary_of(ty)
     }
 
     /// Decodes the current instruction if it is a core one that accesses memory.

@@ -3,8 +3,9 @@
 use super::floats::Liberty;
 use super::pure::{Absorbing, Bound, Index, Lanes, Pure, Whole};
 use super::registers::{Slot, UNDEFINED, ZERO};
-use crate::declarations::{Declarations, WHOLE};
+use crate::declarations::Declarations;
 use crate::error::{Result, invalid, unsupported, unsupported_type, word};
+use crate::outline::WHOLE;
 use crate::types::{Kind, Member, Ty};
 use crate::{Error, State};
 use smallvec::SmallVec;
@@ -83,17 +84,20 @@ impl Declarations<'_> {
             Ok(())
         };
         match op {
-            Op::Undef => steps.push(Pure::Fill { to: at, from: UNDEFINED, count }),
+            Op::Undef => steps.push(Pure::undefined(*to)),
             Op::CopyObject => {
                 to.pointee = self.operand(args, 0)?.pointee;
                 copy(steps)?;
             }
             Op::CopyLogical | Op::Image | Op::ExpectKHR | Op::PtrCastToGeneric | Op::GenericCastToPtr => copy(steps)?,
-            Op::CompositeConstruct | Op::CompositeConstructReplicateEXT => {
-                let parts =
-                    args.iter().cycle().take(if op == Op::CompositeConstruct { args.len() } else { count as usize });
+            Op::CompositeConstructReplicateEXT => {
+                let part = self.operand(args, 0)?;
+                require(part.count > 0)?;
+                steps.push(Pure::Repeat { to: at, from: part.at, period: part.count, count });
+            }
+            Op::CompositeConstruct => {
                 let mut filled = 0;
-                for &id in parts {
+                for &id in args {
                     let part = self.registers.slot(id)?;
                     if filled + part.count <= count {
                         steps.push(Pure::copy(at + filled, part));

@@ -10,18 +10,21 @@ use super::stage::Grid;
 use crate::data::MAX_BYTES;
 use crate::declarations::{Declarations, Variable};
 use crate::error::{Result, unsupported};
+use crate::outline::Outline;
 use crate::random::Random;
-use crate::{Binding, Bound, Coverage, EntryPoint, Job, Number, Outcome, Output, Place, ResourceKind, Stage, State};
-use rustc_hash::FxHashMap;
-use spirel_binary::Module;
+use crate::{Binding, Bound, Coverage, EntryPoint, Job, Number, Outcome, Output, Place, ResourceKind, State};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, StorageClass};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// The size of the memory behind a kernel's pointer to local memory.
 const LOCAL_ARGUMENT_BYTES: usize = 1 << 15;
+/// What decoding a step costs, in steps.
+const DECODING_STEPS: u64 = 32;
 /// The most that the invocations in flight may take.
-const MAX_LIVE_BYTES: usize = 1 << 31;
+const MAX_LIVE_BYTES: usize = 1 << 30;
+/// The most that a program holds on to between runs.
+const MAX_KEPT_BYTES: usize = 1 << 25;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
@@ -86,26 +89,27 @@ pub(crate) struct Program<'m> {
     d: Declarations<'m>,
     entry: EntryPoint,
     code: Code,
-    parameters: Vec<Slot>,
+    /// The kernel's parameters, and where the lanes of each lie in its argument.
+    parameters: Vec<(Slot, Rc<[Piece]>)>,
     variables: FxHashMap<u32, Variable>,
     global: Area,
     workgroup: Area,
     private: Area,
     /// The part of the private area that is not in functions.
     private_globals: usize,
+    /// What decoding and setting up runs have cost, in steps.
+    pub preparation: u64,
     /// Kept between runs, because fresh pages cost more than small runs do.
     invocations: Vec<Invocation>,
     memory: Memory,
 }
 
 impl<'m> Program<'m> {
-    pub fn new(module: &'m Module<'m>, name: &str, stage: Stage, specialization: &BTreeMap<u32, u64>) -> Result<Self> {
-        let mut d = Declarations::new(module, specialization);
-        let entry = d.reflect_entry_point(name, stage)?;
-        let used = d.reachable([entry.function]);
-        let is_used =
-            |it: &&Variable| used.contains(&it.id) || matches!(it.storage, StorageClass::Input | StorageClass::Output);
-        let variables: Vec<Variable> = d.variables.iter().filter(is_used).copied().collect();
+    pub fn new(outline: &'m Outline<'m>, job: &Job) -> Result<Self> {
+        let inst = outline.entry_point(&job.entry_point, job.stage)?;
+        let mut d = Declarations::of_entry_point(outline, inst, &job.specialization);
+        let entry = d.reflect_entry_point(inst)?;
+        let variables = d.variables.clone();
         let (mut decoder, parameters) = Decoder::decode(&mut d, entry.function, entry.model)?;
         let [mut global, mut workgroup, mut private] = std::array::from_fn(|_| Area::default());
         for variable in &variables {
@@ -129,6 +133,8 @@ impl<'m> Program<'m> {
                 area.initials.push(Initial { address: variable.region * REGION_SPAN, pieces, cells });
             }
         }
+        let parameter = |slot: Slot| Ok((slot, decoder.pieces(slot.ty, slot.count)?));
+        let parameters = parameters.into_iter().map(parameter).collect::<Result<_>>()?;
         let private_globals = private.size;
         for local in &decoder.locals {
             private.add(local.region, decoder.d.types[local.ty].size, None)?;
@@ -136,6 +142,7 @@ impl<'m> Program<'m> {
         let (code, variables) = (decoder.code, variables.into_iter().map(|it| (it.id, it)).collect());
         let (invocations, memory) = Default::default();
         Ok(Program {
+            preparation: DECODING_STEPS * code.steps.len() as u64 + d.registers.image.len() as u64,
             d,
             entry,
             code,
@@ -172,7 +179,13 @@ impl<'m> Program<'m> {
         let mut memory = std::mem::take(&mut self.memory);
         let mut invocations = std::mem::take(&mut self.invocations);
         let outcome = self.run_with(job, settings, &mut memory, &mut invocations);
-        (self.memory, self.invocations) = (memory, invocations);
+        let held = 2 * memory.bytes.len() + invocations.len() * size_of_val(&self.d.registers.image[..]);
+        self.preparation += (self.d.regions + memory.bytes.len() as u64) / 4;
+        if held <= MAX_KEPT_BYTES {
+            (self.memory, self.invocations) = (memory, invocations);
+        } else {
+            self.preparation += held as u64 / 16;
+        }
         outcome
     }
 
@@ -241,7 +254,7 @@ impl<'m> Program<'m> {
     fn fill_pool(&self, pool: &mut Vec<Invocation>, count: usize) -> Result<()> {
         let image = &self.d.registers.image;
         if count * (size_of_val(&image[..]) + 2 * self.private.size) > MAX_LIVE_BYTES {
-            return Err(unsupported("a workgroup whose values take over 2 GiB"));
+            return Err(unsupported("a workgroup whose values take over 1 GiB"));
         }
         pool.extend((pool.len()..count).map(|index| Invocation {
             registers: image.clone(),
@@ -278,7 +291,7 @@ impl<'m> Program<'m> {
                 self.bind_variable(binding, job, memory)?;
                 continue;
             };
-            let Some(&slot) = self.parameters.get(index as usize) else { continue };
+            let Some((slot, pieces)) = self.parameters.get(index as usize) else { continue };
             let mut region = self.d.regions + u64::from(index);
             if binding.kind == ResourceKind::LocalMemory {
                 memory.regions[region as usize] =
@@ -290,8 +303,7 @@ impl<'m> Program<'m> {
             let bits = if binding.image.is_some() { region - FIRST_RESOURCE_REGION + 1 } else { region * REGION_SPAN };
             let mut value = vec![Cell::new(bits); slot.count as usize];
             if binding.image.is_none() && self.d.pointee(slot.ty).is_err() {
-                let pieces: Vec<Piece> = self.d.types.leaves(slot.ty).into_iter().map(Piece::of_leaf).collect();
-                memory.load(Cell::new(region * REGION_SPAN), 0, &pieces, &mut value);
+                memory.load(Cell::new(region * REGION_SPAN), 0, pieces, &mut value);
             }
             pool.iter_mut().for_each(|invocation| invocation.registers[slot.range()].copy_from_slice(&value));
         }
@@ -302,8 +314,17 @@ impl<'m> Program<'m> {
         let Some(variable) = self.variables.get(&binding.id) else { return Ok(()) };
         let count = if variable.storage == StorageClass::PushConstant { 1 } else { self.d.descriptors(variable.ty) };
         let mut handles = Vec::new();
+        // Elements beyond those that the job lists repeat the last.
+        let elements = job.resources.iter().filter_map(|resource| match resource.place {
+            Place::Descriptor { element, .. } if resource.place.at_element(0) == binding.place => Some(element),
+            _ => None,
+        });
+        let (listed, mut bound): (FxHashSet<u32>, _) = (elements.collect(), job.resources_for(binding, 0)?);
         for element in 0..count {
-            let Bound { data, sampler } = job.resources_for(binding, element as u32)?;
+            if listed.contains(&(element as u32)) {
+                bound = job.resources_for(binding, element as u32)?;
+            }
+            let Bound { data, sampler } = bound;
             match data.filter(|_| binding.layout.is_some()) {
                 Some(index) => {
                     let buffer = memory.regions[FIRST_RESOURCE_REGION as usize + index];

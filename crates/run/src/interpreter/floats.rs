@@ -2,8 +2,9 @@
 
 use super::registers::Cell;
 use crate::State;
-use crate::declarations::{Declarations, WHOLE};
+use crate::declarations::Declarations;
 use crate::error::{Result, unsupported, word};
+use crate::outline::WHOLE;
 use crate::random::Random;
 use spirel_eval::Scalar;
 use spirel_grammar::{Decoration, ExecutionMode, ExecutionModel};

@@ -136,7 +136,7 @@ impl Decoder<'_, '_> {
                 let equal = match ty {
                     Scalar::Bool => Op::LogicalEqual,
                     Scalar::Int(_) => Op::IEqual,
-                    Scalar::Float(_) => Op::FOrdEqual,
+                    _ => Op::FOrdEqual,
                 };
                 lanes(1, step.value.count)?;
                 binary_kernel(Operation::Core(equal), Scalar::Bool, ty).map(Action::AllEqual)

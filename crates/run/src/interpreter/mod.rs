@@ -21,6 +21,7 @@ mod turns;
 
 pub(crate) use dispatch::{Program, Settings};
 
+use crate::outline::Outline;
 use crate::{Device, Job, Outcome, Result};
 use spirel_binary::Module;
 
@@ -40,7 +41,7 @@ impl Default for Interpreter {
 impl Device for Interpreter {
     fn run(&mut self, module: &Module, job: &Job) -> Result<Outcome> {
         job.check()?;
-        let mut program = Program::new(module, &job.entry_point, job.stage, &job.specialization)?;
-        program.run(job, Settings::plain(self.step_limit))
+        let outline = Outline::new(module);
+        Program::new(&outline, job)?.run(job, Settings::plain(self.step_limit))
     }
 }

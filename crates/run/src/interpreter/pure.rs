@@ -66,9 +66,11 @@ pub(crate) enum Pure {
         from: u32,
         count: u32,
     },
-    Fill {
+    /// Fills `count` lanes with copies of a value of `period` lanes.
+    Repeat {
         to: u32,
         from: u32,
+        period: u32,
         count: u32,
     },
     Lanes(Lanes),
@@ -112,6 +114,10 @@ impl Pure {
         Pure::Copy { to, from: from.at, count: from.count }
     }
 
+    pub fn undefined(to: Slot) -> Pure {
+        Pure::Repeat { to: to.at, from: UNDEFINED, period: 1, count: to.count }
+    }
+
     /// Returns whether an operation is undefined for the defined operands that it got.
     #[inline(always)]
     pub fn run(&self, registers: &mut [Cell], noise: &mut Noise) -> bool {
@@ -120,9 +126,8 @@ impl Pure {
             Pure::Copy { to, from, count } => {
                 registers.copy_within(from as usize..(from + count) as usize, to as usize)
             }
-            Pure::Fill { to, from, count } => {
-                let cell = registers[from as usize];
-                registers[to as usize..(to + count) as usize].fill(cell);
+            Pure::Repeat { to, from, period, count } => {
+                (0..count).for_each(|lane| registers[(to + lane) as usize] = registers[(from + lane % period) as usize])
             }
             Pure::Lanes(ref lanes) => return lanes.run(registers, noise),
             Pure::Whole(ref whole) => return whole.run(registers, noise),

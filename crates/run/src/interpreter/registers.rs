@@ -4,7 +4,6 @@ use crate::error::{Result, invalid, unsupported, unsupported_type};
 use crate::types::{Ty, Types};
 use crate::{Error, State};
 use rustc_hash::FxHashMap;
-use spirel_binary::IdMap;
 use std::ops::Range;
 
 const MAX_REGISTERS: u64 = 1 << 22;
@@ -60,13 +59,17 @@ impl Slot {
 pub(crate) struct Registers {
     /// What each register holds when an invocation starts.
     pub image: Vec<Cell>,
-    slots: IdMap<Option<Slot>>,
+    slots: FxHashMap<u32, Slot>,
     failures: FxHashMap<u32, Error>,
 }
 
 impl Registers {
-    pub fn new(slots: IdMap<Option<Slot>>) -> Registers {
-        Registers { image: vec![Cell::new(0), Cell::UNDEFINED], slots, failures: FxHashMap::default() }
+    pub fn new() -> Registers {
+        Registers {
+            image: vec![Cell::new(0), Cell::UNDEFINED],
+            slots: FxHashMap::default(),
+            failures: FxHashMap::default(),
+        }
     }
 
     pub fn allocate(&mut self, types: &Types, ty: Ty) -> Result<Slot> {
@@ -86,7 +89,7 @@ impl Registers {
     }
 
     pub fn define(&mut self, id: u32, slot: Slot) {
-        *self.slots.get_mut(id) = Some(slot);
+        self.slots.insert(id, slot);
     }
 
     /// Records why `id` has no slot.
@@ -97,12 +100,12 @@ impl Registers {
     pub fn slot(&self, id: u32) -> Result<Slot> {
         let failure =
             || self.failures.get(&id).cloned().unwrap_or_else(|| invalid(format!("%{id} is not a value here")));
-        self.slots.get(id).ok_or_else(failure)
+        self.slots.get(&id).copied().ok_or_else(failure)
     }
 
     /// The lanes of `id`, or 0 if it is not a value.
     pub fn count(&self, id: u32) -> u32 {
-        self.slots.get(id).map_or(0, |slot| slot.count)
+        self.slots.get(&id).map_or(0, |slot| slot.count)
     }
 
     pub fn initial(&self, slot: Slot) -> &[Cell] {

@@ -40,7 +40,7 @@ struct Args {
     /// The most sets of inputs to try on each entry point
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().jobs)]
     jobs: u32,
-    /// Start no new job once an entry point has taken this many scalar instructions
+    /// Start no new job after this many scalar instructions, which entry points share
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().step_budget)]
     step_budget: u64,
     /// Compare floats bit for bit, even where the module grants liberties

@@ -3,6 +3,7 @@
 mod bench;
 mod grammar;
 mod khronos;
+mod vulkan;
 
 use clap::Parser;
 use std::path::PathBuf;
@@ -11,6 +12,8 @@ use std::path::PathBuf;
 enum Task {
     /// Regenerates the tables of spirel-grammar from a folder of Khronos grammars and spir-v.xml.
     Grammar { folder: PathBuf },
+    /// Regenerates the tables of spirel-val from a folder with vk.xml and validusage.json.
+    Vulkan { folder: PathBuf },
     /// Times spirel beside the SPIRV-Tools on the path, and lists the jobs by their ratio, worst first.
     Bench(bench::Options),
 }
@@ -18,6 +21,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Grammar { folder } => grammar::generate(&folder),
+        Task::Vulkan { folder } => vulkan::generate(&folder),
         Task::Bench(options) => bench::run(&options),
     }
 }

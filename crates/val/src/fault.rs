@@ -47,7 +47,8 @@ rules! {
     ImageOperand "image-operand" Atomic "atomic" Scope "scope" Semantics "memory-semantics" Stage "stage"
     Entry "entry-point" Mode "execution-mode" Interface "interface" Location "location" BuiltIn "built-in"
     Decoration "decoration" BlockLayout "block-layout" Linkage "linkage" Cooperative "cooperative"
-    Tensor "tensor" Graph "graph" Debug "debug-info" Reflection "reflection"
+    Tensor "tensor" Graph "graph" Debug "debug-info" Reflection "reflection" Feedback "transform-feedback"
+    Indexing "dynamic-indexing" Mesh "mesh-output" Device "device" Pipeline "pipeline"
 }
 
 pub type Check<T = ()> = Result<T, Box<Fault>>;
@@ -58,18 +59,36 @@ pub struct Fault {
     /// Without `VUID-`, and without `StandaloneSpirv-` where that follows.
     vuid: String,
     message: String,
+    /// The check that failed, so that a test can tell which checks have no case.
+    #[cfg(test)]
+    site: &'static std::panic::Location<'static>,
 }
 
 impl Fault {
     #[cold]
     #[inline(never)]
+    #[cfg_attr(test, track_caller)]
     pub fn new(rule: Rule, vuid: &str, message: fmt::Arguments<'_>) -> Box<Fault> {
-        Box::new(Fault { rule, vuid: vuid.into(), message: message.to_string() })
+        Box::new(Fault {
+            rule,
+            vuid: vuid.into(),
+            message: message.to_string(),
+            #[cfg(test)]
+            site: std::panic::Location::caller(),
+        })
     }
 
     /// The same fault, with a remark after its message.
-    pub fn and(&self, remark: fmt::Arguments<'_>) -> Box<Fault> {
-        Fault::new(self.rule, &self.vuid, format_args!("{} ({remark})", self.message))
+    pub fn and(self, remark: fmt::Arguments<'_>) -> Box<Fault> {
+        Box::new(Fault { message: format!("{} ({remark})", self.message), ..self })
+    }
+
+    fn finding(self, severity: Severity, at: Option<usize>, is_vulkan: bool) -> Finding {
+        #[cfg(test)]
+        crate::tests::reach(self.site);
+        let group = if self.vuid.matches('-').count() == 1 { "StandaloneSpirv-" } else { "" };
+        let vuid = (is_vulkan && !self.vuid.is_empty()).then(|| format!("VUID-{group}{}", self.vuid));
+        Finding { severity, rule: self.rule.name(), vuid, message: self.message, at }
     }
 }
 
@@ -84,9 +103,12 @@ impl<T> WithVuid for Check<T> {
     }
 }
 
+/// A fault, and the index of its instruction unless it is about the whole module.
+pub type Placed = (Option<usize>, Box<Fault>);
+
 #[derive(Default)]
 pub struct Faults {
-    list: RefCell<Vec<(Option<usize>, Box<Fault>)>>,
+    list: RefCell<Vec<Placed>>,
     /// Results of faulty instructions. A fault in one of their users is taken for a consequence.
     tainted: RefCell<FxHashSet<u32>>,
     unsound: Cell<bool>,
@@ -116,7 +138,7 @@ impl Faults {
 
     #[cold]
     fn push(&self, at: Option<usize>, fault: Box<Fault>) {
-        let repeated = |(place, old): &(Option<usize>, Box<Fault>)| *place == at && old.message == fault.message;
+        let repeated = |(place, old): &Placed| *place == at && old.message == fault.message;
         if !self.is_full() && !self.list.borrow().iter().any(repeated) {
             self.list.borrow_mut().push((at, fault));
         }
@@ -152,20 +174,22 @@ impl Faults {
         }
     }
 
-    pub fn into_result(self, module: &Module<'_>, options: &Options) -> Result<(), Report> {
-        let mut list = self.list.into_inner();
-        if list.is_empty() {
-            return Ok(());
-        }
-        let truncated = list.len() > ERROR_LIMIT;
-        list.truncate(ERROR_LIMIT);
-        list.sort_by_key(|(at, _)| *at);
-        let findings = list.into_iter().map(|(at, fault)| {
-            let group = if fault.vuid.matches('-').count() == 1 { "StandaloneSpirv-" } else { "" };
-            let applies = options.target_env.is_vulkan() && !fault.vuid.is_empty();
-            let vuid = applies.then(|| format!("VUID-{group}{}", fault.vuid));
-            Finding { severity: Severity::Error, rule: fault.rule.name(), vuid, message: fault.message, at }
-        });
-        Err(Report { truncated, ..Report::describing(module, findings, options.raw_ids) })
+    pub fn into_list(self) -> Vec<Placed> {
+        self.list.into_inner()
     }
+}
+
+/// Names and places the errors, and then as many warnings as the limit leaves room for.
+#[cold]
+pub fn report(module: &Module<'_>, options: &Options, errors: Faults, warnings: Faults, strict: bool) -> Report {
+    let milder = if strict { Severity::Error } else { Severity::Warning };
+    let all = [(Severity::Error, errors), (milder, warnings)].into_iter().flat_map(|(severity, faults)| {
+        let is_vulkan = options.target_env.is_vulkan();
+        faults.into_list().into_iter().map(move |(at, fault)| fault.finding(severity, at, is_vulkan))
+    });
+    let mut findings: Vec<Finding> = all.collect();
+    let truncated = findings.len() > ERROR_LIMIT;
+    findings.truncate(ERROR_LIMIT);
+    findings.sort_by_key(|finding| finding.at);
+    Report { truncated, ..Report::describing(module, findings, options.raw_ids) }
 }

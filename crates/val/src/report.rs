@@ -12,7 +12,7 @@ use std::fmt;
 pub enum Severity {
     /// The module is invalid.
     Error,
-    /// The module is valid, but probably not what its author meant.
+    /// The module breaks a rule that tools and drivers often let pass, or is probably not what its author meant.
     Warning,
 }
 
@@ -119,7 +119,9 @@ impl Report {
     pub fn render(&self, color: bool) -> String {
         let renderer = if color { Renderer::styled() } else { Renderer::plain() };
         let groups = self.diagnostics.iter().map(|diagnostic| diagnostic.group(self.file.as_deref()));
-        let more = format!("stopped after {} errors", self.diagnostics.len());
+        let has_warnings = self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Warning);
+        let more =
+            format!("stopped after {} {}", self.diagnostics.len(), if has_warnings { "messages" } else { "errors" });
         let last = self.truncated.then(|| Group::with_title(Level::NOTE.primary_title(more)));
         groups.chain(last).map(|group| renderer.render(&[group])).collect::<Vec<_>>().join("\n\n")
     }

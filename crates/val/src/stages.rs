@@ -32,6 +32,7 @@ pub const WORKGROUP: Stages = COMPUTE | MESH | TASK;
 pub const HIT: Stages = INTERSECTION | ANY_HIT | CLOSEST_HIT;
 pub const TRACING: Stages = RAY_GEN | CLOSEST_HIT | MISS;
 pub const RAY: Stages = HIT | TRACING | CALLABLE;
+pub const GRAPHICS: Stages = VERTEX | TESSELLATION | GEOMETRY | FRAGMENT | MESH | TASK;
 
 /// A compute, mesh or task entry point without a derivative group mode.
 pub const NO_DERIVATIVES: Stages = 1 << 24;

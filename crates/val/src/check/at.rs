@@ -1,6 +1,6 @@
 //! The instruction being checked, with the tests on operands that all checks share.
 
-use crate::facts::{Facts, Type};
+use crate::facts::{Block, Facts, Type};
 use crate::fault::Check;
 use crate::stages::{self, Stages};
 use crate::want::{SAME, Want, tie};
@@ -27,6 +27,25 @@ impl<'a> Deref for At<'a> {
     #[inline]
     fn deref(&self) -> &Facts<'a> {
         self.facts
+    }
+}
+
+impl<'m> Facts<'m> {
+    /// An instruction outside functions.
+    pub fn cursor(&'m self, index: usize) -> At<'m> {
+        At::new(self, self.module.inst(index), 0)
+    }
+
+    /// The instructions of a block, without its label.
+    pub fn cursors(&'m self, block: u32) -> impl Iterator<Item = At<'m>> {
+        let Block { label, end, .. } = self.blocks[block as usize];
+        let indexes = if end == 0 { 0..0 } else { self.def(label).place as usize..end as usize + 1 };
+        indexes.map(move |index| At::new(self, self.module.inst(index), block))
+    }
+
+    /// The instructions of all blocks.
+    pub fn code(&'m self) -> impl Iterator<Item = At<'m>> {
+        (1..self.blocks.len() as u32).flat_map(|block| self.cursors(block))
     }
 }
 
@@ -200,15 +219,23 @@ impl<'a> At<'a> {
 
     #[cold]
     #[inline(never)]
+    #[cfg_attr(test, track_caller)]
     pub fn wrong_result(&self, want: impl Display) -> Check {
         fail!(ResultType, "the result type of {} must be {want}, but is {}", self.name(), self.result)
     }
 
     #[cold]
     #[inline(never)]
+    #[cfg_attr(test, track_caller)]
     pub fn wrong_operand(&self, n: usize, want: impl Display) -> Check {
         let (operand, source) = (self.operand(n), self.op_of(self.arg(n)));
         fail!(OperandType, "{operand} must be {want}, but is an {source} of {}", self.t(n))
+    }
+
+    /// Runs a check whose fault is only a warning.
+    #[inline]
+    pub fn warn(&self, check: impl FnOnce() -> Check) {
+        self.advise(self.inst.index(), check);
     }
 
     /// Checks that only these execution models run the instruction.

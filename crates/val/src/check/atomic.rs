@@ -1,6 +1,6 @@
 //! Atomics and barriers.
 
-use super::{At, scope};
+use super::{At, memory, scope};
 use crate::fault::Check;
 use crate::stages::*;
 use crate::want::*;
@@ -58,6 +58,9 @@ fn atomic(i: &At<'_>) -> Check {
         }
     }
     storage(i, pointer.class)?;
+    if i.op != Op::AtomicLoad {
+        memory::writes_through(i, 0);
+    }
     scope::ordering(i, 1)?;
     match i.op {
         Op::AtomicStore => i.takes(3, INT.or(FLOAT)),

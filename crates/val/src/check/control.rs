@@ -1,7 +1,7 @@
 //! Functions, calls, phis, and the operands of branches.
 
 use super::{At, composite};
-use crate::facts::Type;
+use crate::facts::{Type, bits_of};
 use crate::fault::Check;
 use crate::stages;
 use crate::want::*;
@@ -11,11 +11,16 @@ pub fn function(i: &At<'_>) -> Check {
     let ty = i.ty(i.arg(1));
     ensure!(ty.op == Op::TypeFunction, Function, "%{} must be a function type", i.arg(1));
     i.gives_type(i.ty(ty.arg(0)))?;
-    let after = (i.inst.index() + 1..i.module.inst_count()).map(|index| i.module.inst(index).op());
-    let found =
-        after.take_while(|op| !matches!(*op, Op::Label | Op::FunctionEnd)).filter(|op| *op == Op::FunctionParameter);
-    let (found, count) = (found.count(), ty.args.len() - 1);
-    ensure!(found <= count, Function, "{ty} has {count} parameters, but the function has {found}");
+    let (found, count) = (i.parameters(i.id()).count(), ty.args.len() - 1);
+    let is_complete = || {
+        ensure!(found == count, Function, "{ty} has {count} parameters, but the function has {found}");
+        Ok(())
+    };
+    if found > count {
+        is_complete()?
+    } else {
+        i.warn(is_complete)
+    }
     Ok(())
 }
 
@@ -130,6 +135,14 @@ pub fn switch(i: &At<'_>) -> Check {
     i.takes(0, INT)?;
     let (cases, limit) = (i.inst.id_args().count() - 2, i.options.limits.switch_branches);
     ensure!(cases <= limit as usize, Limit, "the switch has {cases} cases, above the limit of {limit}");
+    i.warn(|| {
+        let words = (i.args.len() - 2) / cases.max(1);
+        let mut literals: Vec<&[u32]> = i.args[2..].chunks(words.max(1)).map(|case| &case[..case.len() - 1]).collect();
+        literals.sort_unstable();
+        let repeated = literals.array_windows().find(|[one, other]| one == other).map(|pair| bits_of(pair[0]));
+        ensure!(repeated.is_none(), Branch, "two cases have the value {}", repeated.unwrap_or(0));
+        Ok(())
+    });
     Ok(())
 }
 

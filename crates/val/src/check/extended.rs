@@ -1,6 +1,6 @@
 //! Extended instruction sets: their imports, GLSL.std.450 and OpenCL.std.
 
-use super::{At, debug_info, group, reflection};
+use super::{At, debug_info, group, memory, reflection};
 use crate::facts::{Facts, Unlisted, is};
 use crate::fault::Check;
 use crate::stages::FRAGMENT;
@@ -61,8 +61,8 @@ fn glsl(i: &At<'_>, op: G) -> Check {
             if op == G::Determinant { i.row(FLOAT, &[FLOAT.matrix().component()])? } else { i.row(FLOAT.matrix(), &[SAME])? }
             if i.t(0).count == i.element(i.t(0)).count { Ok(()) } else { i.wrong_operand(0, "a square matrix") }
         }
-        G::Modf => i.row(FLOATS, &[SAME, typed(i, 1, SAME)]),
-        G::Frexp => i.row(FLOATS, &[SAME, typed(i, 1, exponents.counted())]),
+        G::Modf => i.row(FLOATS, &[SAME, typed(i, 1, SAME)]).map(|()| memory::writes_through(i, 1)),
+        G::Frexp => i.row(FLOATS, &[SAME, typed(i, 1, exponents.counted())]).map(|()| memory::writes_through(i, 1)),
         G::Ldexp => i.row(FLOATS, &[SAME, INTS.counted()]),
         G::ModfStruct | G::FrexpStruct => {
             i.takes(0, FLOATS)?;

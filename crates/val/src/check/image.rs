@@ -5,7 +5,9 @@ use crate::facts::{Facts, Type};
 use crate::fault::{Check, WithVuid};
 use crate::stages::FRAGMENT;
 use crate::want::*;
-use spirel_grammar::{Capability as C, Decoration as D, Dim, ImageFormat as F, Op, StorageClass};
+use spirel_grammar::{
+    Capability as C, Decoration as D, Dim, ImageFormat as F, ImageOperands as O, Op, OperandKind, StorageClass,
+};
 
 pub const LINE: Dim = Dim(0);
 pub const PLANE: Dim = Dim(1);
@@ -25,7 +27,7 @@ pub struct Image<'a> {
 
 impl<'a> Image<'a> {
     /// Takes an image type or a sampled image type.
-    fn new(facts: &'a Facts<'a>, ty: &'a Type<'a>) -> Self {
+    pub fn new(facts: &'a Facts<'a>, ty: &'a Type<'a>) -> Self {
         let ty = if ty.op == Op::TypeSampledImage { facts.ty(ty.arg(0)) } else { ty };
         let (sampled_type, dim, format) = (facts.ty(ty.arg(0)), Dim(ty.arg(1)), F(ty.arg(6)));
         Image {
@@ -137,7 +139,7 @@ pub fn sampled_image_type(i: &At<'_>) -> Check {
 pub fn check(i: &At<'_>) -> Check {
     match i.op {
         Op(87..=94 | 305..=308) => sample(i),
-        Op::ImageGather | Op::ImageDrefGather | Op::ImageSparseGather | Op::ImageSparseDrefGather | Op::ImageGatherQCOM => gather(i),
+        op if is_gather(op) => gather(i),
         Op::ImageFetch | Op::ImageSparseFetch => fetch(i),
         Op::ImageRead | Op::ImageSparseRead => read(i),
         Op::ImageWrite => write(i),
@@ -170,8 +172,24 @@ pub fn check(i: &At<'_>) -> Check {
     }
 }
 
+pub fn is_gather(op: Op) -> bool {
+    matches!(
+        op,
+        Op::ImageGather | Op::ImageDrefGather | Op::ImageSparseGather | Op::ImageSparseDrefGather | Op::ImageGatherQCOM
+    )
+}
+
+/// The kind of offset that an instruction has among its image operands, and the offset.
+pub fn offset(i: &At<'_>) -> Option<(O, u32)> {
+    let n = i.kinds().iter().position(|&kind| kind == OperandKind::ImageOperands)?;
+    let mask = O(i.arg(n));
+    let flag = [O::ConstOffset, O::Offset, O::ConstOffsets].into_iter().find(|&flag| mask.contains(flag))?;
+    let earlier = (mask.0 & (flag.0 - 1)).count_ones() + u32::from(mask.contains(O::Grad));
+    Some((flag, i.arg(n + 1 + earlier as usize)))
+}
+
 /// The variable that the image (`part` 0) or sampler (1) of an operand is loaded from.
-fn origin(i: &At<'_>, n: usize, part: usize) -> u32 {
+pub fn origin(i: &At<'_>, n: usize, part: usize) -> u32 {
     let id = if i.op_of(i.arg(n)) == Op::SampledImage { i.arg_of(i.arg(n), part) } else { i.arg(n) };
     if i.op_of(id) == Op::Load { i.arg_of(id, 0) } else { 0 }
 }

@@ -28,6 +28,12 @@ pub fn check(i: &At<'_>, image: &Image<'_>, texel: &Type<'_>, mut n: usize, kind
     let offsets = mask.0 & (O::Offset | O::ConstOffset | O::ConstOffsets | O::Offsets).0;
     ensure!(offsets.count_ones() <= 1, ImageOperand, "there may be only one kind of offset");
     ensure!(offsets == 0 || image.dim != Dim::Cube, ImageOperand, "a Cube image takes no offset");
+    if offsets != 0 && i.vulkan {
+        i.warn(|| {
+            ensure!(image.sampled == 1, ImageOperand["Offset-04865"], "a storage image takes no offset");
+            Ok(())
+        });
+    }
     ensure!(!mask.contains(O::Lod | O::Grad), ImageOperand, "Lod and Grad exclude each other");
     n += 1;
     let mut left = mask.0;

@@ -1,7 +1,7 @@
 //! Loads, stores and copies, and their memory operands.
 
 use super::{At, composite, scope};
-use crate::facts::{Facts, Type, has};
+use crate::facts::{Type, has};
 use crate::fault::Check;
 use crate::stages;
 use crate::want::*;
@@ -28,20 +28,6 @@ fn unusual_pointer(i: &At<'_>, id: u32) -> Check {
     };
     ensure!(is_usable, Pointer, "with logical addressing, memory cannot be reached through an {}", i.op_of(id));
     Ok(())
-}
-
-/// The variable or parameter that a pointer is derived from, looking back a bounded number of steps.
-pub fn root(facts: &Facts<'_>, mut id: u32) -> u32 {
-    for _ in 0..64 {
-        id = match facts.op_of(id) {
-            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::CopyObject => facts.arg_of(id, 0),
-            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR | Op::UntypedPtrAccessChainKHR => {
-                facts.arg_of(id, 1)
-            }
-            _ => break,
-        }
-    }
-    id
 }
 
 #[inline(always)]
@@ -76,7 +62,7 @@ fn unusual_load(i: &At<'_>, class: S) -> Check {
             Op::TypeAccelerationStructureKHR => (BuiltIn::ResourceHeapEXT, "Result-11339"),
             _ => return Ok(()),
         };
-        let variable = root(i, i.arg(0));
+        let variable = i.root(i.arg(0));
         let is_bound = i.is_decorated(variable, Decoration::Binding) || !i.is_variable(variable);
         let is_heap = i.decoration(variable, None, Decoration::BuiltIn) == Some(heap.0);
         ensure!(is_bound || is_heap, Access[vuid], "{ty} must come from a variable with a binding, or from {heap}");
@@ -100,6 +86,9 @@ pub fn store(i: &At<'_>) -> Check {
     if pointer.class != S::Function {
         writable(i, 0)?;
     }
+    if matches!(pointer.class, S::StorageBuffer | S::Uniform) {
+        i.warn(|| unmarked(i, 0));
+    }
     if pointer.element != object.id || object.holds(has::SMALL | has::DESCRIPTOR | has::NO_NULL | has::LOGICAL_POINTER)
     {
         unusual_store(i, pointer, object)?;
@@ -121,13 +110,31 @@ fn writable(i: &At<'_>, n: usize) -> Check {
             "writing a hit attribute",
         ),
         S::Uniform if i.vulkan => {
-            let variable = root(i, i.arg(n));
+            let variable = i.root(i.arg(n));
             let is_block = i.is_variable(variable) && i.unarrayed(i.data_type(variable)).block;
             ensure!(!is_block, Access["Uniform-06925"], "the uniform block %{variable} is read-only");
             Ok(())
         }
         _ => Ok(()),
     }
+}
+
+/// Checks that neither the buffer nor the member that is written is `NonWritable`.
+fn unmarked(i: &At<'_>, n: usize) -> Check {
+    let variable = i.root(i.arg(n));
+    let (ty, step) = (i.data_type(variable), i.step_back(i.arg(n)).filter(|step| step.0 == variable));
+    let member = step.and_then(|step| i.constant(*step.1.get(usize::from(ty.is_array()))?));
+    let is_marked = i.is_decorated(variable, Decoration::NonWritable)
+        || member.is_some_and(|member| {
+            i.decoration(i.unarrayed(ty).id, Some(member as u32), Decoration::NonWritable).is_some()
+        });
+    ensure!(!is_marked, Access, "this writes to a part of %{variable} that is NonWritable");
+    Ok(())
+}
+
+/// Warns of a write to read-only memory by an instruction other than `OpStore`.
+pub fn writes_through(i: &At<'_>, n: usize) {
+    i.warn(|| writable(i, n).and_then(|()| unmarked(i, n)));
 }
 
 fn unusual_store(i: &At<'_>, pointer: &Type<'_>, object: &Type<'_>) -> Check {
@@ -188,6 +195,7 @@ pub fn operands(i: &At<'_>, mut n: usize, pointers: &[&Type<'_>], refused: M, ac
 
 pub fn copy(i: &At<'_>) -> Check {
     i.from(0, &[POINTER, POINTER])?;
+    writes_through(i, 0);
     let (target, source) = (i.t(0), i.t(1));
     let (to, from) = (i.pointee(target), i.pointee(source));
     let copied = if to.id != 0 { to } else { from };

@@ -1,6 +1,6 @@
 //! Instructions that belong to no larger family: the preamble, stage control, pipes and hints.
 
-use super::{At, available, composite, extended, memory, scope, types};
+use super::{At, available, composite, extended, scope, types};
 use crate::facts::has;
 use crate::fault::Check;
 use crate::stages::*;
@@ -54,7 +54,7 @@ pub fn check(i: &At<'_>) -> Check {
         Op::BufferPointerEXT => {
             let is_buffer = matches!(i.result.class, S::Uniform | S::StorageBuffer);
             ensure!(is_buffer, ResultType, "{} must be a Uniform or StorageBuffer pointer", i.result);
-            let heap = i.decoration(memory::root(i, i.arg(0)), None, Decoration::BuiltIn);
+            let heap = i.decoration(i.root( i.arg(0)), None, Decoration::BuiltIn);
             ensure!(heap == Some(BuiltIn::ResourceHeapEXT.0), Operand, "{} must point into the resource heap", i.operand(0));
         }
 

@@ -15,7 +15,7 @@ mod extended;
 mod graph;
 mod group;
 mod ids;
-mod image;
+pub mod image;
 mod image_operands;
 mod memory;
 mod misc;
@@ -27,7 +27,6 @@ mod types;
 mod variable;
 
 pub use at::At;
-pub use memory::root;
 
 use crate::facts::Facts;
 use crate::fault::Check;

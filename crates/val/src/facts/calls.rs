@@ -2,6 +2,7 @@
 
 use super::Facts;
 use crate::stages::{self, Stages};
+use rustc_hash::FxHashSet;
 use spirel_binary::Inst;
 use spirel_grammar::{ExecutionMode as Mode, ExecutionModel, Op};
 
@@ -34,7 +35,7 @@ impl<'m> Facts<'m> {
 
     /// The operands of an execution mode.
     pub fn mode(&self, function: u32, mode: Mode) -> Option<&'m [u32]> {
-        self.modes(function).find(|inst| inst.args()[1] == mode.0).map(|inst| &inst.args()[2..])
+        self.mode_at(function, mode).map(|found| found.1)
     }
 
     /// The row in `functions` of a function's id, or 0.
@@ -43,10 +44,38 @@ impl<'m> Facts<'m> {
         self.functions[1..].binary_search_by_key(&start, |function| function.start).map_or(0, |row| row + 1)
     }
 
+    /// The ids of a function's parameters.
+    pub fn parameters(&self, function: u32) -> impl Iterator<Item = u32> {
+        let after = (self.def(function).place as usize..self.module.inst_count()).map(|index| self.module.inst(index));
+        let header = after.take_while(|inst| !matches!(inst.op(), Op::Label | Op::FunctionEnd));
+        header.filter(|inst| inst.op() == Op::FunctionParameter).map(|inst| inst.id())
+    }
+
     /// The rows of the functions that a function calls.
     pub fn callees(&self, row: usize) -> impl Iterator<Item = usize> {
         let calls = &self.functions[row].calls;
         self.calls[calls.start as usize..calls.end as usize].iter().map(|&row| row as usize)
+    }
+
+    /// The variables outside functions that an entry point's code names, in the module's order.
+    pub fn variables_used(&self, entry: &EntryPoint<'_>) -> Vec<u32> {
+        let (uses, mut reached, mut found) = (self.global_uses.borrow(), FxHashSet::default(), Vec::new());
+        let mut work = vec![self.function_row(entry.function)];
+        while let Some(row) = work.pop() {
+            if reached.insert(row) {
+                work.extend(self.callees(row));
+                let rest = &uses[uses.partition_point(|used| (used.function as usize) < row)..];
+                found.extend(rest.iter().take_while(|used| used.function as usize == row).map(|used| used.variable));
+            }
+        }
+        found.sort_unstable_by_key(|&id| self.def(id).place);
+        found.dedup();
+        found
+    }
+
+    /// The index of the instruction that gives an entry point's function a mode, and the mode's operands.
+    pub fn mode_at(&self, function: u32, mode: Mode) -> Option<(usize, &'m [u32])> {
+        self.modes(function).find(|inst| inst.args()[1] == mode.0).map(|inst| (inst.index(), &inst.args()[2..]))
     }
 
     fn traits(&self, entry: &EntryPoint<'_>) -> Stages {

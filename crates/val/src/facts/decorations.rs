@@ -1,6 +1,6 @@
 //! Which decorations each id and member has, with groups expanded.
 
-use super::{Facts, is};
+use super::{Facts, Type, is};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::Inst;
 use spirel_grammar::{Decoration, Op};
@@ -81,6 +81,22 @@ impl<'m> Facts<'m> {
     /// The first parameter of a decoration, or 0 if it has none.
     pub fn decoration(&self, id: u32, member: Option<u32>, kind: Decoration) -> Option<u32> {
         self.decorations_of(id, member).iter().find(|applied| applied.kind == kind).map(Applied::value)
+    }
+
+    /// The decorations that make a variable or its block's members built-ins.
+    pub fn built_ins_of(&self, variable: u32) -> impl Iterator<Item = &Applied<'m>> {
+        let block = self.innermost(self.data_type(variable));
+        let members = if block.built_in { self.all_decorations(block.id) } else { &[] };
+        self.decorations_of(variable, None).iter().chain(members).filter(|applied| applied.kind == Decoration::BuiltIn)
+    }
+
+    /// The type of the member, constant or variable's contents that a decoration is on.
+    pub fn decorated_type(&self, applied: &Applied<'_>) -> &Type<'m> {
+        match applied.member {
+            Some(member) => self.part(self.ty(applied.target), member as usize),
+            None if self.type_of(applied.target).is_pointer() => self.data_type(applied.target),
+            None => self.type_of(applied.target),
+        }
     }
 
     pub fn is_decorated(&self, id: u32, kind: Decoration) -> bool {

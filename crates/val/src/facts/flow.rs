@@ -99,6 +99,10 @@ impl Flow {
         }
     }
 
+    pub fn successors(&self, block: u32) -> &[u32] {
+        self.successors.of(block)
+    }
+
     /// In ascending order, without repeats.
     #[inline]
     pub fn predecessors(&self, block: u32) -> &[u32] {

@@ -8,6 +8,8 @@ mod decorations;
 mod dominators;
 mod features;
 mod flow;
+mod measures;
+mod pointers;
 mod scan;
 mod structure;
 mod types;
@@ -16,12 +18,14 @@ pub use calls::EntryPoint;
 pub use decorations::Applied;
 pub use features::Unlisted;
 pub use flow::Flow;
+pub use measures::{Measures, bits_of};
 pub use types::{Type, has};
 
 use crate::Options;
 use crate::fault::Faults;
 use crate::stages::Stages;
 use features::Features;
+use rustc_hash::FxHashMap;
 use spirel_binary::{IdMap, Module};
 use spirel_grammar::{AddressingModel, MemoryModel, Op, StorageClass, Version};
 use std::cell::{Cell, RefCell};
@@ -91,6 +95,9 @@ pub struct Facts<'m> {
     pub module: &'m Module<'m>,
     pub options: &'m Options,
     pub faults: Faults,
+    pub warnings: Faults,
+    /// Whether warnings are looked for.
+    pub advises: bool,
     pub version: Version,
     pub vulkan: bool,
     pub shader: bool,
@@ -123,6 +130,8 @@ pub struct Facts<'m> {
     pub global_uses: RefCell<Vec<GlobalUse>>,
     /// For each global variable by its place, the stages that use it. Filled at the same time.
     pub variable_stages: Vec<Cell<Stages>>,
+    /// What [`Facts::root`] has found for pointers that are far from their variables.
+    roots: RefCell<FxHashMap<u32, u32>>,
 }
 
 impl<'m> Facts<'m> {
@@ -134,6 +143,9 @@ impl<'m> Facts<'m> {
             module,
             options,
             faults: Faults::default(),
+            warnings: Faults::default(),
+            advises: false,
+            roots: RefCell::default(),
             version: header.version,
             vulkan: options.target_env.is_vulkan(),
             shader: false,
@@ -235,6 +247,22 @@ impl<'m> Facts<'m> {
     /// Whether `id` is a constant of a signed type with a value below zero.
     pub fn is_negative(&self, id: u32) -> bool {
         self.type_of(id).is_signed() && self.args_of(id).last().is_some_and(|high| high >> 31 != 0)
+    }
+
+    /// The numbers in a constant that cannot be specialized, as far as a few vectors hold. Integers count as signed.
+    pub fn numbers(&self, id: u32) -> Vec<f64> {
+        let parts = |id: u32| match self.op_of(id) {
+            Op::ConstantComposite => self.args_of(id).iter().copied().take(4).collect(),
+            _ => vec![id],
+        };
+        let number = |id: u32| {
+            let (ty, words) = (self.type_of(id), self.args_of(id));
+            let scalar = measures::scalar_of(ty).filter(|_| self.op_of(id) == Op::Constant)?;
+            let bits = measures::bits_of(words) & scalar.mask();
+            Some(if scalar.is_float() { scalar.to_f64(bits) } else { scalar.to_i64(bits) as f64 })
+        };
+        let known = |id| if self.op_of(id) == Op::ConstantNull { Some(0.0) } else { number(id) };
+        parts(id).into_iter().flat_map(parts).map(known).collect::<Option<_>>().unwrap_or_default()
     }
 
     pub fn is_variable(&self, id: u32) -> bool {

@@ -38,6 +38,13 @@ pub mod has {
     pub const INVARIANT: u32 = 1 << 24;
     pub const LOCATION: u32 = 1 << 25;
     pub const SAMPLED_IMAGE: u32 = 1 << 26;
+    /// A 64-bit scalar.
+    pub const WIDE: u32 = 1 << 27;
+    pub const INTEGER: u32 = 1 << 28;
+    /// An array whose length can be specialized.
+    pub const SPEC_ARRAY: u32 = 1 << 29;
+    pub const NO_LOCATIONS: u32 =
+        BOOL | RUNTIME_ARRAY | COOPERATIVE_MATRIX | DESCRIPTOR | OPAQUE | NO_NULL | LOGICAL_POINTER;
     pub const LOGICAL_POINTER: u32 = STORAGE_POINTER | WORKGROUP_POINTER | OTHER_POINTER;
 }
 
@@ -63,7 +70,7 @@ pub struct Type<'m> {
     pub has: u32,
     /// Levels of struct.
     pub depth: u32,
-    /// The locations that it takes as an input or output, or 0 if it cannot be one.
+    /// The locations that it takes as an input or output.
     pub locations: u32,
     /// Whether it is a struct with a built-in member.
     pub built_in: bool,
@@ -221,6 +228,8 @@ impl<'m> Facts<'m> {
                 if self.forward_pointer(args[0]) != 0 {
                     (ty.element, ty.innermost) = (args[0], args[0]);
                 }
+                ty.has |=
+                    if op == Op::TypeArray && self.op_of(args[1]).is_spec_constant() { has::SPEC_ARRAY } else { 0 };
                 ty.has |= if op == Op::TypeRuntimeArray { has::RUNTIME_ARRAY | has::NO_NULL } else { 0 };
             }
             Op::TypeStruct => {
@@ -285,10 +294,7 @@ impl<'m> Facts<'m> {
                 }
             }
             Op::TypeMatrix | Op::TypeArray => self.element(ty).locations.saturating_mul(ty.count.max(1)),
-            Op::TypeStruct => {
-                let mut parts = ty.args.iter().map(|&member| self.ty(member).locations);
-                parts.try_fold(0u32, |sum, part| (part != 0).then_some(sum.saturating_add(part))).unwrap_or(0)
-            }
+            Op::TypeStruct => ty.args.iter().fold(0, |sum, &member| self.ty(member).locations.saturating_add(sum)),
             _ => 0,
         }
     }
@@ -320,7 +326,7 @@ impl<'m> Facts<'m> {
             (_, width, _) => (bit::ENCODED, has::MICROSCALING | if width < 8 { has::SUB_BYTE_FLOAT } else { 0 }),
         };
         ty.set(bit::KINDS | bit::WIDTHS, kind | bit::width(ty.width));
-        ty.has = has;
+        ty.has = has | if ty.width == 64 { has::WIDE } else { 0 } | if ty.op == Op::TypeInt { has::INTEGER } else { 0 };
     }
 
     fn summarize_decorations(&self, ty: &mut Type<'_>) {

@@ -1,9 +1,9 @@
 //! Explicit layouts in Vulkan: where types need offsets and strides, where they may not have them, and their values.
 
-use crate::DescriptorLayout;
 use crate::facts::{Facts, Type, has};
-use crate::fault::Check;
+use crate::fault::{Check, Faults};
 use crate::want::{IMAGE, SAMPLED_IMAGE, SAMPLER};
+use crate::{DescriptorLayout, Options};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Capability as C, Decoration as D, Op, StorageClass as S};
 
@@ -33,22 +33,43 @@ struct Member {
     end: u64,
 }
 
+/// The relaxations of Vulkan's layout rules that are in force.
+#[derive(Clone, Copy)]
+pub struct Relaxations {
+    pub vectors: bool,
+    pub uniforms: bool,
+    pub scalar: bool,
+    pub workgroup_scalar: bool,
+}
+
+impl Relaxations {
+    pub fn of(options: &Options) -> Self {
+        Relaxations {
+            vectors: options.relax_block_layout || options.target_env.api_version.minor >= 1,
+            uniforms: options.uniform_buffer_standard_layout,
+            scalar: options.scalar_block_layout,
+            workgroup_scalar: options.workgroup_scalar_block_layout,
+        }
+    }
+}
+
 struct Layouts<'a> {
     facts: &'a Facts<'a>,
-    is_relaxed: bool,
+    faults: &'a Faults,
+    relaxed: Relaxations,
     structs: FxHashMap<(u32, Rules), Extent>,
 }
 
 pub fn check(facts: &Facts<'_>) {
-    if !facts.vulkan {
-        return;
+    if facts.vulkan {
+        check_with(facts, Relaxations::of(facts.options), &facts.faults);
     }
-    let env = facts.options.target_env;
-    let is_relaxed = facts.options.relax_block_layout || env.api_version.minor >= 1;
-    let mut layouts = Layouts { facts, is_relaxed, structs: FxHashMap::default() };
-    for &id in &facts.globals {
-        layouts.instance(facts.index_of(id), facts.type_of(id).class, facts.data_type(id), false);
-    }
+}
+
+/// Checks every layout but those of shader records.
+pub fn check_with(facts: &Facts<'_>, relaxed: Relaxations, faults: &Faults) {
+    let mut layouts = Layouts { facts, faults, relaxed, structs: FxHashMap::default() };
+    facts.globals.iter().filter(|&&id| !is_record(facts, id)).for_each(|&id| layouts.variable(id));
     let mut has_misfit = false;
     for pointer in facts.types.iter().filter(|ty| ty.is_pointer()) {
         has_misfit |= is_misfit(facts, pointer.class, pointer)
@@ -57,6 +78,15 @@ pub fn check(facts: &Facts<'_>) {
     if has_misfit || facts.has_any(&[C::UntypedPointersKHR, C::PhysicalStorageBufferAddresses]) {
         layouts.accesses();
     }
+}
+
+pub fn check_records(facts: &Facts<'_>, relaxed: Relaxations, faults: &Faults) {
+    let mut layouts = Layouts { facts, faults, relaxed, structs: FxHashMap::default() };
+    facts.globals.iter().filter(|&&id| is_record(facts, id)).for_each(|&id| layouts.variable(id));
+}
+
+fn is_record(facts: &Facts<'_>, variable: u32) -> bool {
+    facts.type_of(variable).class == S::ShaderRecordBufferKHR
 }
 
 /// Whether a type, or what a pointer type points to, has a layout that its storage class cannot have.
@@ -82,6 +112,16 @@ fn is_loose(ty: &Type<'_>) -> bool {
 }
 
 impl Layouts<'_> {
+    fn variable(&mut self, id: u32) {
+        self.instance(self.facts.index_of(id), self.facts.type_of(id).class, self.facts.data_type(id), false);
+    }
+
+    fn at(&self, index: Option<usize>, check: impl FnOnce() -> Check) {
+        if let Err(fault) = check() {
+            self.faults.add(self.facts.module.inst(index.unwrap_or(0)), fault);
+        }
+    }
+
     /// The types that instructions, and not variables, put in memory.
     fn accesses(&mut self) {
         let facts = self.facts;
@@ -112,7 +152,7 @@ impl Layouts<'_> {
                 && (is_loose || is_misfit(facts, class, ty) || is_misfit(facts, class, pointer))
                 && reported.insert((class, ty.innermost))
             {
-                facts.at(inst.index(), || {
+                self.at(Some(inst.index()), || {
                     fail!(
                         BlockLayout["None-10684"],
                         "{class} storage has no explicit layout, but {ty} or {pointer} has one"
@@ -127,18 +167,20 @@ impl Layouts<'_> {
     }
 
     fn rules(&self, class: S, ty: &Type<'_>, is_access: bool) -> Option<Rules> {
-        let (facts, options) = (self.facts, self.facts.options);
+        let (facts, relaxed) = (self.facts, self.relaxed);
         let is_scalar = match class {
             S::Workgroup if (ty.block || is_access) && facts.has(C::WorkgroupMemoryExplicitLayoutKHR) => {
-                options.workgroup_scalar_block_layout
+                relaxed.workgroup_scalar
             }
-            S::Uniform | S::StorageBuffer | S::PushConstant | S::PhysicalStorageBuffer => options.scalar_block_layout,
-            S::UniformConstant if is_access && facts.has(C::DescriptorHeapEXT) => options.scalar_block_layout,
+            S::Uniform | S::StorageBuffer | S::PushConstant | S::PhysicalStorageBuffer | S::ShaderRecordBufferKHR => {
+                relaxed.scalar
+            }
+            S::UniformConstant if is_access && facts.has(C::DescriptorHeapEXT) => relaxed.scalar,
             _ => return None,
         };
         Some(match class {
             _ if is_scalar => Rules::Scalar,
-            S::Uniform if !ty.buffer_block && !options.uniform_buffer_standard_layout => Rules::Uniform,
+            S::Uniform if !ty.buffer_block && !relaxed.uniforms => Rules::Uniform,
             _ => Rules::Storage,
         })
     }
@@ -151,7 +193,7 @@ impl Layouts<'_> {
             return;
         };
         self.structs_under(ty, rules, class);
-        facts.at(at.unwrap_or(0), || {
+        self.at(at, || {
             let extent = self.extent(ty, rules, None)?;
             if extent.straddles & 1 != 0 {
                 let member = self.straddling(ty, rules).map_or(String::new(), |number| format!("member {number} of "));
@@ -182,7 +224,7 @@ impl Layouts<'_> {
                 let mut extent = Extent::UNKNOWN;
                 let context =
                     |fault: Box<crate::fault::Fault>| fault.and(format_args!("in {class} storage, {}", rules.advice()));
-                facts.at_def(id, || self.structure(ty, rules).map(|found| extent = found).map_err(context));
+                self.at(facts.index_of(id), || self.structure(ty, rules).map(|found| extent = found).map_err(context));
                 self.structs.insert((id, rules), extent);
             } else {
                 work.push((id, true));
@@ -229,8 +271,11 @@ impl Layouts<'_> {
             let extent = self.extent(part, rules, Some((ty.id, number)))?;
             whole.alignment = whole.alignment.max(extent.alignment);
             let Some(offset) = offset else { continue };
-            let alignment =
-                if part.is_vector() && self.is_relaxed { u64::from(part.width / 8).max(1) } else { extent.alignment };
+            let alignment = if part.is_vector() && self.relaxed.vectors {
+                u64::from(part.width / 8).max(1)
+            } else {
+                extent.alignment
+            };
             let vuid = match self.facts.innermost(part).op {
                 Op::TypeSampler => "RuntimeSpirv-samplerDescriptorAlignment-11476",
                 Op::TypeImage | Op::TypeSampledImage => "RuntimeSpirv-imageDescriptorAlignment-11477",
@@ -335,7 +380,8 @@ impl Layouts<'_> {
                 let size = scalar * u64::from(ty.count);
                 // Up to 16 bytes must lie within one 16-byte line. More must start at one.
                 let crossing = if size > 16 { !1 } else { u16::MAX.checked_shl(17 - size as u32).unwrap_or(0) };
-                let straddles = if ty.is_vector() && self.is_relaxed && rules != Rules::Scalar { crossing } else { 0 };
+                let straddles =
+                    if ty.is_vector() && self.relaxed.vectors && rules != Rules::Scalar { crossing } else { 0 };
                 Ok(Extent { size, alignment: aligned(ty.count), straddles })
             }
         }

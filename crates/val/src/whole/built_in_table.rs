@@ -200,3 +200,20 @@ pub fn row(built_in: B) -> Option<Row> {
         _ => return None,
     })
 }
+
+/// The rules that spirv-val lacks. The type is that under some levels of array, whose number comes next.
+/// Last is the VUID, if any, by which the built-in must be `PerViewNV`.
+pub fn row_of_warnings(built_in: B) -> Option<(Row, usize, u16)> {
+    let per_view = |ty, first| Row { ty: (ty, first + 3), ..output(MESH_NV, ty, first) };
+    Some(match built_in {
+        B::ClipDistancePerViewNV => (per_view(F32, 4192), 2, 4194),
+        B::CullDistancePerViewNV => (per_view(F32, 4201), 2, 4203),
+        B::LayerPerViewNV => (per_view(I32, 4277), 1, 4279),
+        B::PositionPerViewNV => (Row { stages: (PRE_RASTER & !MESH_EXT, 4322), ..position(F32.vec(4), 4322) }, 1, 0),
+        B::ViewportMaskNV => (output(VERTEX | MESH_NV | EVALUATION | GEOMETRY, I32, 4409), 1, 0),
+        B::ViewportMaskPerViewNV => (output(PRE_RASTER & !MESH_EXT, I32, 4412), 1, 0),
+        B::NumWorkgroups => (input(COMPUTE | MESH_EXT | TASK_EXT, I32.vec(3), 4296), 0, 0),
+        B::ViewIndex => (input(GRAPHICS & !(TASK | MESH_NV), I32, 4401), 0, 0),
+        _ => return None,
+    })
+}

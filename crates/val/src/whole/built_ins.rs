@@ -1,13 +1,13 @@
 //! Built-ins in Vulkan: their types, storage classes and stages.
 
 use super::built_in_table::{Row, row};
-use super::decorations::decorated_type;
+
 use crate::facts::{Applied, EntryPoint, Facts};
 use crate::fault::Check;
 use crate::stages::*;
 use spirel_grammar::{BuiltIn as B, Capability as C, Decoration as D, ExecutionMode as M, StorageClass as S};
 
-fn vuid(built_in: B, number: u16) -> String {
+pub fn vuid(built_in: B, number: u16) -> String {
     format!("{built_in}-{built_in}-{number:05}")
 }
 
@@ -39,10 +39,7 @@ pub fn check(facts: &Facts<'_>) {
 }
 
 fn built_ins_of<'a>(facts: &'a Facts<'_>, variable: u32) -> impl Iterator<Item = (&'a Applied<'a>, Row)> {
-    let block = facts.innermost(facts.data_type(variable));
-    let members = if block.built_in { facts.all_decorations(block.id) } else { &[] };
-    let all = facts.decorations_of(variable, None).iter().chain(members);
-    all.filter(|applied| applied.kind == D::BuiltIn).filter_map(|applied| Some((applied, row(B(applied.value()))?)))
+    facts.built_ins_of(variable).filter_map(|applied| Some((applied, row(B(applied.value()))?)))
 }
 
 fn declared(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
@@ -52,7 +49,7 @@ fn declared(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     let is_subgroup = (B::SubgroupEqMask..=B::SubgroupLtMask).contains(&built_in)
         || matches!(built_in, B::SubgroupSize | B::SubgroupLocalInvocationId | B::SubgroupId | B::NumSubgroups);
     ensure!(!(is_subgroup && applied.member.is_some()), BuiltIn, "{built_in} cannot be a member");
-    let (ty, i) = (decorated_type(facts, applied), facts.cursor(applied.at as usize));
+    let (ty, i) = (facts.decorated_type(applied), facts.cursor(applied.at as usize));
     let stages = facts.stages_using(applied.target) & ALL;
     let may_be_arrayed = applied.member.is_none() && arrayed_in != 0 && stages & !arrayed_in == 0;
     let is_right = i.fits(ty, want) || may_be_arrayed && i.fits(facts.unarrayed(ty), want);
@@ -73,7 +70,7 @@ fn workgroup_size_uses(facts: &Facts<'_>, id: u32) -> Check {
     Ok(())
 }
 
-fn held(facts: &Facts<'_>, variable: u32, applied: &Applied<'_>, row: &Row) -> Check {
+pub fn held(facts: &Facts<'_>, variable: u32, applied: &Applied<'_>, row: &Row) -> Check {
     let (built_in, class, traits) = (B(applied.value()), facts.type_of(variable).class, facts.stages_using(variable));
     let stages = traits & ALL;
     match row.class {

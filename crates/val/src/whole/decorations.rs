@@ -292,19 +292,10 @@ fn meaning(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
             ensure!(kind == D::OffsetIdEXT || facts.constant(value) != Some(0), Decoration, "the stride cannot be 0");
         }
         D::NonWritable | D::NonReadable if applied.member.is_none() => access(facts, id, kind)?,
-        D::Component if facts.vulkan => component(facts.innermost(decorated_type(facts, applied)), value)?,
+        D::Component if facts.vulkan => component(facts.innermost(facts.decorated_type(applied)), value)?,
         _ => {}
     }
     Ok(())
-}
-
-/// The type of the member, constant or variable's contents that a decoration is on.
-pub fn decorated_type<'a>(facts: &'a Facts<'_>, applied: &Applied<'_>) -> &'a Type<'a> {
-    match applied.member {
-        Some(member) => facts.part(facts.ty(applied.target), member as usize),
-        None if facts.type_of(applied.target).is_pointer() => facts.data_type(applied.target),
-        None => facts.type_of(applied.target),
-    }
 }
 
 fn access(facts: &Facts<'_>, id: u32, kind: D) -> Check {

@@ -32,7 +32,9 @@ pub fn check(facts: &Facts<'_>) {
             if is_new {
                 facts.at(entry.at, || tally.add(facts, id));
                 facts.at_def(id, || for_stage(facts, entry, id));
-                facts.at_def(id, || if facts.vulkan { locations.assign(facts, entry, id) } else { Ok(()) });
+                if facts.vulkan && entry.stage & (VERTEX | TESSELLATION | GEOMETRY | FRAGMENT) != 0 {
+                    facts.at_def(id, || locations.assign(facts, entry.stage, id));
+                }
             }
         }
         facts.at(entry.at, || tally.workgroup_blocks(facts));

@@ -1,17 +1,16 @@
 //! Rules that span instructions. They assume that ids are defined and types well formed.
 
-mod block_layout;
-mod built_in_table;
-mod built_ins;
+pub mod block_layout;
+pub mod built_in_table;
+pub mod built_ins;
 mod decorations;
 mod entry;
 mod interface;
-mod locations;
+pub mod locations;
 mod modes;
 mod pointers;
 mod resources;
 
-use crate::check::At;
 use crate::facts::Facts;
 use crate::fault::Check;
 
@@ -28,7 +27,7 @@ pub fn module(facts: &Facts<'_>) {
 impl<'m> Facts<'m> {
     /// Runs a check whose fault, if any, is laid at the instruction with this index.
     #[inline]
-    fn at(&self, index: usize, check: impl FnOnce() -> Check) {
+    pub fn at(&self, index: usize, check: impl FnOnce() -> Check) {
         if let Err(fault) = check() {
             self.faults.add(self.module.inst(index), fault);
         }
@@ -36,11 +35,7 @@ impl<'m> Facts<'m> {
 
     /// The same at the definition of an id.
     #[inline]
-    fn at_def(&self, id: u32, check: impl FnOnce() -> Check) {
+    pub fn at_def(&self, id: u32, check: impl FnOnce() -> Check) {
         self.at(self.index_of(id).unwrap_or(0), check);
-    }
-
-    fn cursor(&'m self, index: usize) -> At<'m> {
-        At::new(self, self.module.inst(index), 0)
     }
 }

@@ -1,6 +1,6 @@
 //! Variable pointers: where they may point. What is known of each pointer flows to those made from it.
 
-use crate::check::{At, root};
+use crate::check::At;
 use crate::facts::{Facts, Type, has, is};
 use crate::fault::Check;
 use rustc_hash::FxHashMap;
@@ -40,7 +40,7 @@ pub fn check(facts: &Facts<'_>) {
         return;
     }
     let is_pointer = |id: u32| facts.def(id).is & is::LOGICAL_POINTER != 0;
-    let held = |pointer: u32| Node::from(root(facts, pointer)) | HELD;
+    let held = |pointer: u32| Node::from(facts.root(pointer)) | HELD;
     let (mut edges, mut work, mut function) = (Vec::<(Node, Node)>::new(), Vec::new(), 0);
     for inst in facts.module.insts() {
         let (op, id, args) = (inst.op(), Node::from(inst.id()), inst.args());
@@ -49,12 +49,9 @@ pub fn check(facts: &Facts<'_>) {
             Op::ReturnValue if is_pointer(args[0]) => edges.push((args[0].into(), function)),
             Op::Store if is_pointer(args[1]) => edges.push((args[1].into(), held(args[0]))),
             Op::FunctionCall => {
-                let after = facts.def(args[0]).place as usize..facts.module.inst_count();
-                let header = after
-                    .map(|index| facts.module.inst(index))
-                    .take_while(|inst| !matches!(inst.op(), Op::Label | Op::FunctionEnd));
-                let parameters = header.filter(|inst| inst.op() == Op::FunctionParameter).map(|inst| inst.id());
-                for (&argument, parameter) in args[1..].iter().zip(parameters).filter(|pair| is_pointer(*pair.0)) {
+                for (&argument, parameter) in
+                    args[1..].iter().zip(facts.parameters(args[0])).filter(|pair| is_pointer(*pair.0))
+                {
                     let (outer, inner) = (held(argument), held(parameter));
                     edges.extend([(argument.into(), parameter.into()), (outer, inner), (inner, outer)]);
                 }

@@ -4,11 +4,11 @@ use crate::batch::{self, Jobs};
 use crate::files::{self, Input, Rendered};
 use crate::plain::Plain;
 use crate::val_flags::ValidatorFlags;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use indicatif::DecimalBytes;
 use spirel_grammar::TargetEnv;
-use spirel_val::{Options, Report, validate};
+use spirel_val::{Options, Profile, ProfileError, Report, Review};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,9 @@ use std::time::Instant;
 const EXAMPLES: &str = "Examples:
   spirel val --target-env vulkan1.3 shader.spv
   spirel val --target-env vulkan1.2 --scalar-block-layout build/shaders/
-  spirel val --format=json shader.spv";
+  spirel val --profile VP_KHR_roadmap.json --profile-name VP_KHR_roadmap_2022 shader.spv
+  spirel val --pipeline shader.vert.spv shader.frag.spv
+  spirel val --strict --format=json shader.spv";
 
 /// Check modules against the specification and an environment's rules
 #[derive(Parser, Default)]
@@ -30,6 +32,21 @@ struct Args {
     /// The environment that the modules are for
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
+    /// Make warnings errors
+    #[arg(long)]
+    strict: bool,
+    /// Report what the device in this Vulkan Profiles JSON lacks. Repeat it for files that the first builds on
+    #[arg(long, value_name = "FILE")]
+    profile: Vec<PathBuf>,
+    /// Which profile, if the file has several
+    #[arg(long, value_name = "NAME", requires = "profile")]
+    profile_name: Option<String>,
+    /// Also check the inputs against each other, as the stages of one pipeline
+    #[arg(long)]
+    pipeline: bool,
+    /// An entry point of the pipeline, for modules that have several
+    #[arg(long, value_name = "NAME", requires = "pipeline")]
+    entry_point: Vec<String>,
     /// How to report
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -66,11 +83,43 @@ pub fn command() -> Command {
     Args::command()
 }
 
-fn report_on(path: &Path, env: Option<TargetEnv>, options: &Options) -> Result<Report> {
-    Ok(match Input::read(path, env)?.parse() {
-        Ok(module) => validate(&module, options).err().unwrap_or_default(),
-        Err(error) => Report::error("encoding", error.root_cause().to_string()),
-    })
+fn encoding(error: &anyhow::Error) -> Report {
+    Report::error("encoding", error.root_cause().to_string())
+}
+
+fn read_profile(args: &Args) -> Result<Option<Profile>> {
+    if args.profile.is_empty() {
+        return Ok(None);
+    }
+    let texts = args.profile.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
+    let profile = Profile::from_json_files(texts, args.profile_name.as_deref());
+    let hint = if let Err(ProfileError::Unnamed(_)) = profile { ", for which --profile-name is missing" } else { "" };
+    let names: Vec<String> = args.profile.iter().map(|path| files::display_name(path)).collect();
+
+    profile.map(Some).with_context(|| format!("{}{hint}", names.join(" and ")))
+}
+
+fn pipeline(args: &Args, review: Review<'_>, options: &Options) -> Result<ExitCode> {
+    let is_folder = |path: &PathBuf| !files::is_standard_stream(path) && path.is_dir();
+    let paths = match args.inputs.iter().any(is_folder) {
+        true => batch::find(&args.inputs, None)?.into_iter().map(|source| source.path).collect(),
+        false => args.inputs.clone(),
+    };
+    let inputs = paths.iter().map(|path| Input::read(path, args.target_env)).collect::<Result<Vec<_>>>()?;
+    let modules: Vec<_> = inputs.iter().map(Input::parse).collect();
+    let names: Vec<&str> = args.entry_point.iter().map(String::as_str).collect();
+    let reports = match modules.iter().map(|module| module.as_ref().ok()).collect::<Option<Vec<_>>>() {
+        Some(all) => review.pipeline(&all, options, &names),
+        None => modules
+            .iter()
+            .map(|it| it.as_ref().map_or_else(encoding, |module| review.module(module, options)))
+            .collect(),
+    };
+    let mut is_valid = true;
+    for (path, report) in paths.iter().zip(reports) {
+        is_valid &= tell(path, Ok(report), args.format)?;
+    }
+    Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
@@ -79,7 +128,15 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         _ => Args::from_arg_matches(&crate::matches(command(), args)?)?,
     };
     let options = args.flags.options(args.target_env);
-    let check = |path: &Path| report_on(path, args.target_env, &options);
+    let profile = read_profile(&args)?;
+    let review = Review { strict: args.strict, profile: profile.as_ref() };
+    if args.pipeline {
+        return pipeline(&args, review, &options);
+    }
+    let check = |path: &Path| {
+        let input = Input::read(path, args.target_env)?;
+        Ok(input.parse().as_ref().map_or_else(encoding, |module| review.module(module, &options)))
+    };
     if let [input] = &args.inputs[..]
         && (files::is_standard_stream(input) || !input.is_dir())
     {

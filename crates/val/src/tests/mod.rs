@@ -1,0 +1,1 @@
+pub fn reach(_: &std::panic::Location) {}

@@ -1,0 +1,119 @@
+//! Writes `crates/val/src/generated` from Vulkan's registry. The tables are text, a row to a line, so that
+//! they cost a run that does not read them nothing.
+
+use anyhow::{Context, Result};
+use roxmltree::{Document, Node};
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+/// The enumerations whose names stand in the properties that shaders depend on.
+const ENUMERATIONS: [&str; 3] =
+    ["VkShaderStageFlagBits", "VkSubgroupFeatureFlagBits", "VkShaderFloatControlsIndependence"];
+
+#[derive(Deserialize)]
+struct ValidUsage {
+    #[serde(rename = "version info")]
+    version: VersionInfo,
+    validation: BTreeMap<String, BTreeMap<String, Vec<Statement>>>,
+}
+
+#[derive(Deserialize)]
+struct VersionInfo {
+    #[serde(rename = "api version")]
+    api: String,
+}
+
+#[derive(Deserialize)]
+struct Statement {
+    vuid: String,
+    page: String,
+}
+
+fn tagged<'a, 'x>(parent: Node<'a, 'x>, tag: &'static str) -> impl Iterator<Item = Node<'a, 'x>> {
+    parent.descendants().filter(move |node| node.has_tag_name(tag))
+}
+
+/// A capability's or an extension's name, and then each thing that provides it.
+fn providers(registry: Node<'_, '_>) -> Vec<String> {
+    let provider = |enable: Node<'_, '_>| {
+        let name = ["alias", "feature", "version", "extension", "member"].iter().find_map(|&key| enable.attribute(key));
+        let flag = enable.attribute("value").filter(|&value| value != "VK_TRUE");
+        name.into_iter().chain(flag).collect::<Vec<_>>().join("=")
+    };
+    let row = |node: Node<'_, '_>| {
+        let mut names: Vec<String> = tagged(node, "enable").map(provider).collect();
+        names.dedup();
+        Some(format!("{} {}", node.attribute("name")?, names.join(" ")))
+    };
+    tagged(registry, "spirvcapability").chain(tagged(registry, "spirvextension")).filter_map(row).collect()
+}
+
+/// A feature as `structure.member`, and then the versions, extensions and features that together make it mandatory.
+fn mandatory_features(registry: Node<'_, '_>) -> Vec<String> {
+    let mut rows = BTreeSet::new();
+    for block in tagged(registry, "require") {
+        let Some(owner) = block.parent().and_then(|owner| owner.attribute("name")) else { continue };
+        let features = tagged(block, "feature").filter_map(|it| it.attribute("struct").zip(it.attribute("name")));
+        // A list of names asks for only one of them.
+        for (structure, name) in features.filter(|(_, name)| owner.starts_with("VK_") && !name.contains(',')) {
+            let structure = structure.trim_start_matches("VkPhysicalDevice");
+            for conditions in block.attribute("depends").unwrap_or_default().split(',') {
+                let conditions: Vec<&str> = conditions.split('+').filter_map(|name| name.rsplit("::").next()).collect();
+                rows.insert(format!("{structure}.{name} {owner} {}", conditions.join(" ")).trim_end().to_string());
+            }
+        }
+    }
+    rows.into_iter().collect()
+}
+
+fn flags(registry: Node<'_, '_>) -> Vec<String> {
+    let (mut values, mut aliases) = (BTreeMap::new(), Vec::new());
+    for node in tagged(registry, "enum") {
+        let owner = node.attribute("extends").or(node.parent().and_then(|parent| parent.attribute("name")));
+        let Some(name) = node.attribute("name").filter(|_| owner.is_some_and(|it| ENUMERATIONS.contains(&it))) else {
+            continue;
+        };
+        let number = |key| {
+            let text: &str = node.attribute(key)?;
+            text.strip_prefix("0x").map_or_else(|| text.parse::<u32>(), |hex| u32::from_str_radix(hex, 16)).ok()
+        };
+        values.extend(number("value").or(number("bitpos").map(|bit| 1 << bit)).map(|value| (name, value)));
+        aliases.extend(node.attribute("alias").map(|alias| (name, alias)));
+    }
+    for (name, alias) in aliases {
+        values.extend(values.get(alias).map(|&value| (name, value)));
+    }
+    values.iter().map(|(name, value)| format!("{name} {value}")).collect()
+}
+
+/// The ids of the rules on SPIR-V itself and on built-ins.
+fn rule_ids(usage: &ValidUsage) -> Vec<String> {
+    let is_on_shaders = |owner: &str, statement: &Statement| {
+        owner.ends_with("Spirv") || statement.page.contains("interfaces") && !owner.to_lowercase().starts_with("vk")
+    };
+    let all = usage.validation.iter().flat_map(|(owner, lists)| lists.values().flatten().map(move |it| (owner, it)));
+    all.filter(|(owner, it)| is_on_shaders(owner, it)).map(|(_, it)| it.vuid.clone()).collect()
+}
+
+pub fn generate(folder: &Path) -> Result<()> {
+    let read = |name| std::fs::read_to_string(folder.join(name)).with_context(|| format!("reading {name}"));
+    let (xml, usage) = (read("vk.xml")?, serde_json::from_str::<ValidUsage>(&read("validusage.json")?)?);
+    let document = Document::parse(&xml)?;
+    let registry = document.root_element();
+    let notice = tagged(registry, "comment").find_map(|node| node.text()).context("vk.xml has no copyright notice")?;
+    let origin = format!("@generated by `cargo xtask vulkan` from the registry of Vulkan {}.", usage.version.api);
+    let lines = [origin.as_str()].into_iter().chain(notice.lines().map(str::trim).filter(|line| !line.is_empty()));
+    let header: String = lines.map(|line| format!("# {line}\n")).collect();
+    let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/val/src/generated");
+    std::fs::create_dir_all(&crate_folder)?;
+    for (name, rows) in [
+        ("providers.txt", providers(registry)),
+        ("mandatory_features.txt", mandatory_features(registry)),
+        ("flags.txt", flags(registry)),
+        ("vuids.txt", rule_ids(&usage)),
+    ] {
+        std::fs::write(crate_folder.join(name), format!("{header}{}\n", rows.join("\n")))?;
+    }
+    Ok(())
+}

@@ -126,10 +126,11 @@ pub mod text {
     };
 }
 
-/// The validator's options and reports.
+/// The validator's options and reports, device profiles, and pipelines.
 pub mod val {
     pub use spirel_val::{
-        DescriptorLayout, Diagnostic, Instruction, Limits, Options, Report, Severity, Source, validate,
+        DescriptorLayout, Diagnostic, Instruction, Limits, Need, Options, Profile, ProfileError, Report, Requirement,
+        Review, Severity, Source, requirements, validate,
     };
 }
 

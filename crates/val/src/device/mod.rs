@@ -166,8 +166,8 @@ pub fn check(facts: &Facts<'_>, profile: &Profile) {
 
 /// The options under which whatever a device may allow is valid, and left to the requirements.
 pub fn lenient(options: &Options, api_version: Version, spirv: Version) -> Options {
-    let all = TargetEnv::ALL.into_iter().filter(|env| env.is_vulkan());
-    let fitting = all.clone().find(|env| env.api_version >= api_version && env.spirv >= spirv).or(all.last());
+    let mut all = TargetEnv::ALL.into_iter().filter(|env| env.is_vulkan());
+    let fitting = all.clone().find(|env| env.api_version >= api_version && env.spirv >= spirv).or(all.next_back());
     Options {
         target_env: if options.target_env.is_vulkan() { options.target_env } else { fitting.unwrap_or_default() },
         scalar_block_layout: true,

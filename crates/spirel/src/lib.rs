@@ -37,6 +37,9 @@ mod error;
 #[cfg(feature = "hunt")]
 pub mod hunt;
 mod optimizer;
+#[cfg(feature = "hunt")]
+#[doc(hidden)]
+pub mod process;
 mod spirv;
 pub mod verify;
 

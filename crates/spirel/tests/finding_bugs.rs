@@ -6,7 +6,10 @@ mod command;
 use command::{expect, read, run};
 use spirel::hunt::{FailureKind, Folder};
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 use tempfile::TempDir;
 
 /// Refuses modules that a certain transformation has touched.
@@ -106,7 +109,7 @@ fn each_kind_of_failure_is_found_and_can_be_reproduced() {
     for (kind, script, options) in compilers {
         let root = workplace();
         fs::write(root.path().join("my compiler"), script).unwrap();
-        let compiler = format!("sh \"{}/my compiler\" {{in}} {{out}}", root.path().display());
+        let compiler = r#"sh "my compiler" {in} {out}"#;
         expect(&root, &format!("spirel hunt seeds --compiler '{compiler}' {options}"), 0);
         let folder = Folder::open(&root.path().join("hunt")).unwrap();
         let [finding] = folder.findings().collect::<Vec<_>>()[..] else { panic!("not one finding of {kind:?}") };
@@ -114,7 +117,7 @@ fn each_kind_of_failure_is_found_and_can_be_reproduced() {
         let negates = |kind: &String| kind == "swapBranchArms" || kind == "invertComparison" || kind == "addEquation";
         assert_eq!(finding.transformations.iter().any(negates), kind == FailureKind::WrongResult);
         assert!(finding.transformations.len() <= 4, "{:?}", finding.transformations);
-        let reproduce = format!("sh hunt/findings/{}/reproduce.sh", finding.name);
+        let reproduce = format!("sh -c 'cd hunt; findings/{}/reproduce.sh $1' sh", finding.name);
         for module in ["variant.spv", "reduced.spv"] {
             assert!(!run(&root, &format!("{reproduce} {module}")).status.success());
         }
@@ -161,4 +164,107 @@ fn a_campaign_of_version_1_opens_and_goes_on() {
     assert_eq!(read(&root, "again.spv"), read(&root, &format!("{files}/variant.spv")));
     assert!(expect(&root, &format!("spirel hunt seeds {PICKY} --count 3"), 0).starts_with("variants: 3,"));
     assert!(String::from_utf8(read(&root, "hunt/index.html")).unwrap().contains(&finding.name));
+}
+
+fn findings(root: &TempDir) -> Vec<spirel::hunt::Finding> {
+    Folder::open(&root.path().join("hunt")).unwrap().findings().cloned().collect()
+}
+
+#[test]
+fn each_compiler_has_findings_of_its_own() {
+    let root = workplace();
+    let compiler = |name: &str| format!("--compiler 'sh -c \"echo error: no; exit 1\" {name} {{in}}'");
+    expect(&root, &format!("spirel hunt seeds {} {} --count 2", compiler("first"), compiler("second")), 0);
+    let found = findings(&root);
+    assert!(found.len() == 2 && found[0].compiler != found[1].compiler, "{found:?}");
+}
+
+#[test]
+fn silent_crashes_are_grouped_by_what_is_left_of_their_modules() {
+    let root = workplace();
+    fs::remove_file(root.path().join("seeds/seed.spv")).unwrap();
+    let seeds = [("UMod", 32, 1), ("UMod", 64, 2), ("UMod", 64, 3), ("SRem", 32, 4), ("SRem", 64, 5)];
+    for (operation, width, size) in seeds {
+        let text = format!(
+            r#"OpCapability Shader OpCapability Int64 OpMemoryModel Logical GLSL450
+               OpEntryPoint GLCompute %main "main" OpExecutionMode %main LocalSize {size} 1 1
+               %void = OpTypeVoid %int = OpTypeInt {width} 0 %n = OpConstant %int {size} %type = OpTypeFunction %void
+               %main = OpFunction %void None %type %entry = OpLabel %x = Op{operation} %int %n %n OpReturn OpFunctionEnd"#
+        );
+        fs::write(root.path().join(format!("seeds/{size}.spvasm")), text).unwrap();
+    }
+    fs::write(root.path().join("cc.sh"), r#"if spirel dis "$1" | grep -qE 'OpUMod|OpSRem'; then kill -SEGV $$; fi"#)
+        .unwrap();
+    expect(&root, "spirel hunt seeds --compiler 'sh cc.sh {in}' --count 10", 0);
+    let listings = findings(&root)
+        .into_iter()
+        .map(|it| expect(&root, &format!("spirel dis hunt/findings/{}/reduced.spv", it.name), 0));
+    let mut has_umod: Vec<bool> = listings.map(|listing| listing.contains("OpUMod")).collect();
+    has_umod.sort();
+    assert_eq!(has_umod, [false, true]);
+}
+
+/// Waits until the process whose id is in this file has ended.
+fn assert_ends(root: &TempDir, file: &str) {
+    let id = String::from_utf8(read(root, file)).unwrap();
+    // One that nobody has waited for is still listed, with a Z.
+    let is_gone =
+        || run(root, &format!("ps -o stat= -p {id}")).stdout.trim_ascii().first().is_none_or(|&it| it == b'Z');
+    wait_until(is_gone);
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    let pauses = std::iter::repeat_n(Duration::from_millis(20), 3000);
+    assert!(pauses.map(std::thread::sleep).any(|()| condition()), "it never happened");
+}
+
+#[test]
+fn a_compiler_leaves_no_process_behind_and_little_of_its_output() {
+    let root = workplace();
+    // It hangs once, and what does not happen again is no finding.
+    fs::write(root.path().join("cc.sh"), "[ -e child ] && exit; sleep 600 & echo $! > child; yes").unwrap();
+    expect(&root, "spirel hunt seeds --compiler 'sh cc.sh {in}' --count 1 --time-limit 2s -o hung", 0);
+    assert_ends(&root, "child");
+    fs::write(root.path().join("cc.sh"), "yes error | head -c 300000; exit 1").unwrap();
+    expect(&root, "spirel hunt seeds --compiler 'sh cc.sh {in}' --count 1", 0);
+    assert!((16_000..17_000).contains(&findings(&root)[0].failure.detail.len()));
+}
+
+#[test]
+fn an_interrupt_leaves_no_process_and_no_temporary_folder() {
+    let hunt = ["hunt", "seeds", "-j", "1", "--time-limit=600s", "--compiler", "sh slow.sh {in}"];
+    let reduce = ["reduce", "seeds/seed.spv", "-o", "small.spv", "sh", "slow.sh"];
+    let shrink = ["fuzz", "seeds/seed.spv", "-o", "small.spv", "--shrink=v.transformations", "sh", "slow.sh"];
+    for (args, signal, number) in [(&hunt[..], "INT", 2), (&hunt, "TERM", 15), (&reduce, "INT", 2), (&shrink, "INT", 2)]
+    {
+        let root = workplace();
+        let temporary = root.path().join("tmp");
+        fs::create_dir(&temporary).unwrap();
+        fs::write(root.path().join("slow.sh"), "echo $$ > draft; mv draft child; exec sleep 600").unwrap();
+        expect(&root, "spirel fuzz seeds/seed.spv -o v.spv --seed=1", 0);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spirel"));
+        let mut spirel = command.args(args).current_dir(&root).env("TMPDIR", &temporary).spawn().unwrap();
+        wait_until(|| root.path().join("child").exists());
+        assert_eq!(temporary.read_dir().unwrap().count(), 1);
+        expect(&root, &format!("sh -c 'kill -{signal} {}'", spirel.id()), 0);
+        assert_eq!(spirel.wait().unwrap().signal(), Some(number), "{args:?}");
+        assert_eq!(temporary.read_dir().unwrap().count(), 0, "{args:?}");
+        assert_ends(&root, "child");
+        assert!(findings(&root).is_empty());
+    }
+}
+
+#[test]
+fn a_mistake_in_the_command_does_not_claim_the_folder() {
+    let root = workplace();
+    std::os::unix::fs::symlink("nowhere", root.path().join("seeds/dangling.spv")).unwrap();
+    for (options, cause) in [
+        ("--compiler 'true {in}' -j 99999999999", "limit of 1024"),
+        ("--compiler 'flase {in}'", "cannot run flase"),
+        ("--compiler 'false {in}' --compiler 'ture {in}'", "cannot run ture"),
+    ] {
+        let message = expect(&root, &format!("spirel hunt seeds --count 1 {options}"), 1);
+        assert!(message.contains(cause) && !root.path().join("hunt").exists(), "{message}");
+    }
+    assert!(expect(&root, "spirel hunt seeds --count 1 --compiler 'true {in}'", 0).contains("dangling.spv"));
 }

@@ -4,6 +4,7 @@ mod command;
 
 use command::{expect, read, run};
 use std::fs;
+use std::time::{Duration, UNIX_EPOCH};
 use tempfile::TempDir;
 
 const LISTINGS: [&str; 2] = [include_str!("cases/run/quads.spvasm"), include_str!("cases/val/valid.spvasm")];
@@ -89,4 +90,46 @@ fn completions_know_options_and_passes() {
         let script = String::from_utf8(run(&tree(), &format!("spirel completions {shell}")).stdout).unwrap();
         assert!(script.contains("out-dir") && script.contains("loop-unswitch"), "{shell}");
     }
+}
+
+#[test]
+fn shims_can_be_installed_again() {
+    let root = tree();
+    expect(&root, "spirel install-shims bin", 0);
+    expect(&root, "spirel install-shims bin", 0);
+}
+
+#[test]
+fn an_output_that_would_not_change_keeps_its_time() {
+    let root = tree();
+    expect(&root, "spirel opt -O in --out-dir out", 0);
+    let (path, long_ago) = (root.path().join("out/a.spv"), UNIX_EPOCH + Duration::from_secs(1_000_000_000));
+    fs::File::options().write(true).open(&path).unwrap().set_modified(long_ago).unwrap();
+    let is_untouched = || path.metadata().unwrap().modified().unwrap() == long_ago;
+    assert!(expect(&root, "spirel opt -O in --out-dir out", 0).contains("2 of 2") && is_untouched());
+    expect(&root, "spirel opt in --out-dir out", 0);
+    assert!(!is_untouched());
+}
+
+#[test]
+fn arguments_can_come_from_a_file() {
+    let root = tree();
+    let write = |name: &str, text: &str| fs::write(root.path().join(name), text).unwrap();
+    let native = |path: &str| path.replace('/', std::path::MAIN_SEPARATOR_STR);
+    write("flags", "-O");
+    let lines =
+        format!("\u{feff}# speed\r\n-Oconfig=flags\t\"{}\"\r\n-o {}", native("in/sub/deep/名 b.spv"), native("in/b"));
+    write("args", &lines);
+    expect(&root, "spirel opt @args", 0);
+    assert_eq!(read(&root, "in/b"), run(&root, "spirel opt -O 'in/sub/deep/名 b.spv' -o -").stdout);
+    write("input", "in/a.spv");
+    for tool in ["val", "dis", "reflect", "stats", "cfg", "lint", "objdump", "link"] {
+        expect(&root, &format!("spirel {tool} @input"), 0);
+    }
+    expect(&root, "spirel opt in/a.spv -o @flags", 0);
+    expect(&root, "spirel opt in/a.spv -o @other", 0);
+    expect(&root, "spirel val @other", 0);
+    write("nested", "\n@input");
+    assert!(expect(&root, "spirel val @nested", 1).contains("nested:2: one file of flags cannot name another"));
+    assert!(expect(&root, "spirel dis @missing", 1).contains("cannot read @missing"));
 }

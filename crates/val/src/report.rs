@@ -4,6 +4,7 @@ use crate::locate::Locator;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 use spirel_binary::{Module, ParseError};
+use spirel_text::printable;
 use std::fmt;
 
 /// How serious a diagnostic is.
@@ -151,9 +152,12 @@ impl Diagnostic {
                 let marked = text.char_indices().nth((*column as usize).saturating_sub(1)).map_or(0, |(at, _)| at);
                 let start = (text.len() - text[marked..].trim_start().len()).min(text.trim_end().len());
                 let span = AnnotationKind::Context.span(start..text.trim_end().len());
-                group = group.element(Snippet::source(text).path(file).line_start(*line as usize).annotation(span));
+                group = group
+                    .element(Snippet::source(text).path(printable(file)).line_start(*line as usize).annotation(span));
             }
-            Some(Source { file, line, .. }) => group = group.element(Origin::path(file).line(*line as usize)),
+            Some(Source { file, line, .. }) => {
+                group = group.element(Origin::path(printable(file)).line(*line as usize))
+            }
             None => {}
         }
         group.elements(self.vuid.iter().map(|vuid| Level::NOTE.message(vuid)))

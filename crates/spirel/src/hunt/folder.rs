@@ -1,11 +1,12 @@
 //! A campaign's folder. Files appear whole, by renaming, and journals only grow, so a run can be killed at
 //! any moment and several shards can share one folder.
 
-use super::subject::{COMPARISON, quote};
-use super::{Campaign, Case, Error, Failure, FailureKind, Shard, cannot, summary};
+use super::grouping::{Clues, Remains};
+use super::script::script;
+use super::{Campaign, Case, Error, Failure, Shard, cannot, summary};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use spirel_binary::{Module, to_bytes};
+use spirel_binary::{Module, to_bytes, words_from_bytes};
 use spirel_fuzz::Fuzzed;
 use spirel_inspect::DiffOptions;
 use std::collections::BTreeMap;
@@ -30,6 +31,20 @@ pub(super) struct Settings {
     rules: Vec<String>,
     seed: u64,
     seed_modules: String,
+}
+
+impl Settings {
+    fn of(campaign: &Campaign) -> Settings {
+        let modules = campaign.seeds.iter().flat_map(|seed| fingerprint(to_bytes(seed.module.words())).to_le_bytes());
+        Settings {
+            version: CAMPAIGN_FORMAT_VERSION,
+            compilers: campaign.compilers.iter().map(ToString::to_string).collect(),
+            device: if campaign.driver.is_some() { "vulkan" } else { "interpreter" }.into(),
+            rules: campaign.rule_flags.clone(),
+            seed: campaign.seed,
+            seed_modules: format!("{:016x}", fingerprint(&modules.collect::<Vec<u8>>())),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -72,7 +87,9 @@ pub struct Folder {
     path: PathBuf,
     pub(super) settings: Option<Settings>,
     pub(super) trials: BTreeMap<u64, Trial>,
-    findings: BTreeMap<String, Finding>,
+    findings: BTreeMap<String, (Finding, Option<Remains>)>,
+    /// Findings that were never made, each with the one that its reduced module proved to resemble.
+    merged: BTreeMap<String, String>,
 }
 
 fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
@@ -83,6 +100,14 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
 
 fn pretty(value: &impl Serialize) -> Vec<u8> {
     (serde_json::to_string_pretty(value).expect("it is plain data") + "\n").into_bytes()
+}
+
+/// For all who may read it.
+#[cfg(unix)]
+fn make_executable(path: &Path) -> std::io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = fs::metadata(path)?.permissions().mode();
+    fs::set_permissions(path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
 }
 
 /// The names in a folder that may not exist yet, apart from drafts.
@@ -101,8 +126,13 @@ fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
 impl Folder {
     /// Reads a campaign's folder. One that is empty or missing is a campaign that has not started.
     pub fn open(path: &Path) -> Result<Folder, Error> {
-        let mut folder =
-            Folder { path: path.into(), settings: None, trials: BTreeMap::new(), findings: BTreeMap::new() };
+        let mut folder = Folder {
+            path: path.into(),
+            settings: None,
+            trials: BTreeMap::new(),
+            findings: BTreeMap::new(),
+            merged: BTreeMap::new(),
+        };
         let (names, file) = (names_in(path)?, path.join("campaign.json"));
         if names.is_empty() {
             return Ok(folder);
@@ -123,18 +153,26 @@ impl Folder {
                 bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Trial>(line).ok());
             folder.trials.extend(trials.map(|trial| (trial.trial, trial)));
         }
-        for name in names_in(&path.join("findings"))? {
-            let file = path.join("findings").join(&name).join("finding.json");
-            if file.exists() {
-                folder.findings.insert(name.clone(), Finding { name, ..parse(&file)? });
+        folder.read_new_findings()?;
+        Ok(folder)
+    }
+
+    /// Other shards add findings at any time.
+    fn read_new_findings(&mut self) -> Result<(), Error> {
+        for name in names_in(&self.path.join("findings"))? {
+            let files = self.path.join("findings").join(&name);
+            if !self.findings.contains_key(&name) && files.join("finding.json").exists() {
+                let reduced = fs::read(files.join("reduced.spv")).unwrap_or_default();
+                let remains = words_from_bytes(&reduced).and_then(Module::parse).ok().and_then(|it| Remains::of(&it));
+                self.findings.insert(name.clone(), (Finding { name, ..parse(&files.join("finding.json"))? }, remains));
             }
         }
-        Ok(folder)
+        Ok(())
     }
 
     /// One for each group of failures.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.values()
+        self.findings.values().map(|(finding, _)| finding)
     }
 
     /// How many variants have been tried.
@@ -157,8 +195,16 @@ impl Folder {
         self.trials.contains_key(&trial)
     }
 
-    pub(super) fn has_finding(&self, name: &str) -> bool {
-        self.findings.contains_key(name)
+    /// The name of the finding that a failure joins, as far as the clues tell.
+    pub(super) fn group_of(&mut self, case: &Case, clues: &Clues) -> Result<Option<String>, Error> {
+        self.read_new_findings()?;
+        let own_name = clues.kinds.as_ref().map(|kinds| case.name(kinds));
+        let joined = self.findings.values().find(|(finding, remains)| {
+            own_name.as_ref() == Some(&finding.name) || case.belongs_to(clues, finding, remains.as_ref())
+        });
+        let joined = joined.map(|(finding, _)| finding.name.clone());
+        self.merged.extend(own_name.clone().zip(joined.clone()));
+        Ok(joined.or_else(|| self.merged.get(&own_name?).cloned()))
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
@@ -172,23 +218,24 @@ impl Folder {
         write().map_err(cannot("write", &path))
     }
 
-    /// Starts a campaign here, or checks that it is the one that was started.
+    /// Starts a campaign here, unless one has been started.
     pub(super) fn claim(&mut self, campaign: &Campaign) -> Result<(), Error> {
-        let modules = campaign.seeds.iter().flat_map(|seed| fingerprint(to_bytes(seed.module.words())).to_le_bytes());
-        let wanted = Settings {
-            version: CAMPAIGN_FORMAT_VERSION,
-            compilers: campaign.compilers.iter().map(ToString::to_string).collect(),
-            device: if campaign.driver.is_some() { "vulkan" } else { "interpreter" }.into(),
-            rules: campaign.rule_flags.clone(),
-            seed: campaign.seed,
-            seed_modules: format!("{:016x}", fingerprint(&modules.collect::<Vec<u8>>())),
-        };
-        let Some(found) = &self.settings else {
+        if self.settings.is_none() {
+            // Another shard may have started since the folder was opened.
+            *self = Folder::open(&self.path)?;
+            self.check(campaign)?;
+            let settings = Settings::of(campaign);
             fs::create_dir_all(&self.path).map_err(cannot("make", &self.path))?;
-            self.write("campaign.json", &pretty(&wanted))?;
-            self.settings = Some(wanted);
-            return Ok(());
-        };
+            self.write("campaign.json", &pretty(&settings))?;
+            self.settings = Some(settings);
+        }
+        Ok(())
+    }
+
+    /// Refuses another campaign than the one that was started here.
+    pub(super) fn check(&self, campaign: &Campaign) -> Result<(), Error> {
+        let Some(found) = &self.settings else { return Ok(()) };
+        let wanted = Settings::of(campaign);
         let differences = [
             (found.compilers != wanted.compilers, "other compilers"),
             (found.device != wanted.device, "another device"),
@@ -257,44 +304,14 @@ impl Folder {
             let inner = draft.path().join(name);
             fs::create_dir(&inner)?;
             files.iter().try_for_each(|(file, bytes)| fs::write(inner.join(file), bytes))?;
+            #[cfg(unix)]
+            make_executable(&inner.join("reproduce.sh"))?;
             // Another worker or shard may have been first.
             fs::rename(inner, &target).or_else(|error| if target.exists() { Ok(()) } else { Err(error) })
         };
         write().map_err(cannot("write", &target))?;
-        self.findings.entry(name.into()).or_insert_with(|| finding.clone());
+        self.read_new_findings()?;
         self.write("index.html", summary::html(self).as_bytes())?;
         Ok(finding)
     }
-}
-
-/// Commands that fail for as long as the defect is there.
-fn script(campaign: &Campaign, case: &Case) -> String {
-    let mut lines = vec![
-        "#!/bin/sh".to_string(),
-        "# Fails while the defect is there. Give it reduced.spv to try that instead.".into(),
-        "set -e".into(),
-        r#"cd "$(dirname "$0")""#.into(),
-        r#"cp "${1:-variant.spv}" in.spv"#.into(),
-    ];
-    let (kind, seconds) = (case.failure.kind, campaign.time_limit.as_secs_f64().ceil());
-    if let Some(compiler) = case.compiler {
-        let mut words = compiler.words_for("in.spv", "out.spv");
-        if words[0].contains('/') {
-            words[0] = std::path::absolute(&words[0]).map_or(words[0].clone(), |path| path.display().to_string());
-        }
-        let limit = if kind == FailureKind::Hang { format!("timeout {seconds} ") } else { String::new() };
-        lines.push(limit + &quote(words.iter().map(String::as_str)));
-    }
-    let pair = if case.compiler.is_some() { "in.spv out.spv" } else { "original.spv in.spv" };
-    let effort = format!("--jobs={} --step-budget={}", COMPARISON.jobs, COMPARISON.step_budget);
-    if kind == FailureKind::InvalidOutput {
-        lines.push(quote(
-            ["spirel", "val", "out.spv"].into_iter().chain(campaign.rule_flags.iter().map(String::as_str)),
-        ));
-    } else if campaign.driver.is_some() {
-        lines.push(format!("spirel equiv {pair} {effort} --device=vulkan --time-limit={seconds}"));
-    } else if kind == FailureKind::WrongResult {
-        lines.push(format!("spirel equiv {pair} {effort}"));
-    }
-    lines.join("\n") + "\n"
 }

@@ -1,15 +1,18 @@
 //! A campaign against a compiler or a driver: make variants, try them, shrink what fails and sort it.
 
+mod child;
 mod folder;
+mod grouping;
+mod script;
 mod subject;
 mod summary;
 
 pub use folder::{CAMPAIGN_FORMAT_VERSION, Finding, Folder};
 pub use subject::{Compiler, Driver, Failure, FailureKind};
 
+use grouping::{Clues, Remains};
 use spirel_binary::Module;
 use spirel_fuzz::{Donor, Fuzzed, Original, Strategy};
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -21,6 +24,8 @@ const DONORS_A_VARIANT: u64 = 3;
 const SHRINK_TIME: Duration = Duration::from_secs(40);
 const REDUCE_TIME: Duration = Duration::from_secs(20);
 const MOST_SHRINK_STEPS: usize = 1000;
+/// Each job has threads, pipes and a folder of its own.
+const MOST_JOBS: usize = 1024;
 
 /// Why a campaign cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +43,9 @@ pub enum Error {
     /// The campaign, or its folder, is not fit to run, for this reason.
     #[error("{0}")]
     Unusable(String),
+    /// The flag of [`Campaign::run_until`] was set. The campaign can resume.
+    #[error("the campaign was interrupted")]
+    Stopped,
     /// The fuzzer failed.
     #[error(transparent)]
     Fuzz(#[from] spirel_fuzz::Error),
@@ -127,6 +135,7 @@ struct Run<'a> {
     deadline: Option<Instant>,
     turn: AtomicU64,
     has_failed: AtomicBool,
+    stop: &'a AtomicBool,
     report: &'a (dyn Fn(Progress) + Sync),
 }
 
@@ -138,21 +147,40 @@ fn scramble(number: u64) -> u64 {
 impl Campaign {
     /// Runs the trials that `folder` has no record of, and writes the summary. `report` hears of each.
     pub fn run(&self, folder: &mut Folder, report: &(dyn Fn(Progress) + Sync)) -> Result<(), Error> {
+        self.run_until(&AtomicBool::new(false), folder, report)
+    }
+
+    /// The same, but setting `stop` kills the compilers and ends the run at once.
+    pub fn run_until(
+        &self,
+        stop: &AtomicBool,
+        folder: &mut Folder,
+        report: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(), Error> {
+        if self.jobs > MOST_JOBS {
+            return Err(Error::Unusable(format!("{} jobs at once are above the limit of {MOST_JOBS}", self.jobs)));
+        }
         if self.seeds.is_empty() || (self.compilers.is_empty() && self.driver.is_none()) {
             return Err(Error::Unusable("a campaign needs a seed, and a compiler or a driver".into()));
         }
-        folder.claim(self)?;
+        folder.check(self)?;
         let deadline = self.time.and_then(|time| Instant::now().checked_add(time));
         let (turn, has_failed) = Default::default();
-        let run = Run { campaign: self, folder: Mutex::new(folder), deadline, turn, has_failed, report };
+        let run = Run { campaign: self, folder: Mutex::new(folder), deadline, turn, has_failed, stop, report };
         let outcome = std::thread::scope(|scope| {
             let work = || run.work().inspect_err(|_| run.has_failed.store(true, Ordering::Relaxed));
-            let workers: Vec<_> = (0..self.jobs.max(1)).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            // Threads that the system refuses leave their share to the others.
+            let start = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..self.jobs).map_while(start).collect();
+            others.into_iter().fold(work(), |outcome, other| {
+                outcome.and(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            })
         });
-        outcome.and(folder.write_summary())
+        // A campaign that never got going leaves the folder to the corrected command.
+        if outcome.is_err() && folder.settings.is_none() {
+            return outcome;
+        }
+        outcome.and(folder.claim(self).and_then(|()| folder.write_summary()))
     }
 }
 
@@ -167,7 +195,7 @@ impl<'a> Run<'a> {
 
     fn work(&self) -> Result<(), Error> {
         let Campaign { shard, count, .. } = *self.campaign;
-        let mut subject = Subject::new(self.campaign)?;
+        let mut subject = Subject::new(self.campaign, self.stop)?;
         loop {
             let trial = self.turn.fetch_add(1, Ordering::Relaxed) * shard.count + shard.index;
             if self.is_over() || count.is_some_and(|count| trial >= count) {
@@ -193,7 +221,7 @@ impl<'a> Run<'a> {
             &spirel_fuzz::Options { seed: number, strategy, ..Default::default() },
         )?;
 
-        let (mut groups, mut is_judged) = (Vec::new(), false);
+        let (mut cases, mut is_judged) = (Vec::new(), false);
         for compiler in compilers.iter().map(Some).chain(compilers.is_empty().then_some(None)) {
             // A trial that is left unfinished has no record, so a resumed campaign runs it again.
             if self.is_over() {
@@ -201,10 +229,13 @@ impl<'a> Run<'a> {
             }
             let (failure, was_compared) = subject.examine(compiler, &seed.module, &variant.words)?;
             is_judged |= was_compared;
-            if let Some(failure) = failure {
-                let case = Case { trial, seed, original: &original, compiler, failure };
-                groups.extend(self.investigate(subject, case, &variant)?);
-            }
+            cases.extend(failure.map(|failure| Case { trial, seed, original: &original, compiler, failure }));
+        }
+        // Only now is every compiler known to start.
+        self.folder().claim(self.campaign)?;
+        let mut groups = Vec::new();
+        for case in cases {
+            groups.extend(self.investigate(subject, case, &variant)?);
         }
         let mut folder = self.folder();
         folder.record(self.campaign.shard, trial, is_judged, groups)?;
@@ -214,8 +245,8 @@ impl<'a> Run<'a> {
 
     /// Returns the name of the failure's group, unless it does not happen again.
     fn investigate(&self, subject: &mut Subject, mut case: Case, variant: &Fuzzed) -> Result<Option<String>, Error> {
-        let known = |name: String| self.folder().has_finding(&name).then_some(name);
-        if let Some(name) = case.failure.signature.as_ref().and_then(|_| known(case.group(&BTreeSet::new()))) {
+        let mut clues = Clues::default();
+        if let Some(name) = self.folder().group_of(&case, &clues)? {
             return Ok(Some(name));
         }
         let (first, mut until) = (case.failure.clone(), None);
@@ -226,7 +257,7 @@ impl<'a> Run<'a> {
             }
             until.get_or_insert_with(|| Instant::now() + time);
             let failure = subject.examine(case.compiler, &case.seed.module, words)?.0;
-            Ok(failure.filter(|failure| (failure.kind, &failure.signature) == (first.kind, &first.signature)))
+            Ok(failure.filter(|failure| failure.is_like(&first)))
         };
         let mut latest = first.clone();
         let shrunk = spirel_fuzz::shrink(case.original, &variant.log, MOST_SHRINK_STEPS, false, |words| {
@@ -236,10 +267,8 @@ impl<'a> Run<'a> {
             Err(Error::Fuzz(spirel_fuzz::Error::NotInteresting)) => return Ok(None),
             other => other?,
         };
-        let kinds = shrunk.log.kinds();
-        let name = case.group(&kinds);
-        let covering = self.folder().findings().find(|it| case.is_covered_by(it, &kinds)).map(|it| it.name.clone());
-        if let Some(name) = known(name.clone()).or(covering) {
+        let name = case.name(clues.kinds.insert(shrunk.log.kinds()));
+        if let Some(name) = self.folder().group_of(&case, &clues)? {
             return Ok(Some(name));
         }
         // Two modules on a driver are comparable only while one is a variant of the other.
@@ -257,7 +286,11 @@ impl<'a> Run<'a> {
                 Some(reduced) => Some(reduced?.words),
             };
         case.failure = latest;
+        clues.remains = reduced.as_deref().and_then(|words| Remains::of(&Module::parse(words).ok()?));
         let mut folder = self.folder();
+        if let Some(name) = folder.group_of(&case, &clues)? {
+            return Ok(Some(name));
+        }
         let finding = folder.add_finding(self.campaign, &name, &case, &shrunk, reduced.as_deref())?;
         (self.report)(Progress {
             trials: folder.trial_count(),
@@ -275,27 +308,4 @@ struct Case<'a> {
     original: &'a Original,
     compiler: Option<&'a Compiler>,
     failure: Failure,
-}
-
-impl Case<'_> {
-    /// Whether this failure, which needs `kinds`, needs all that a finding without a signature does.
-    fn is_covered_by(&self, finding: &Finding, kinds: &BTreeSet<&str>) -> bool {
-        let is_alike = |failure: &Failure| failure.signature.is_none() && failure.kind == self.failure.kind;
-        is_alike(&self.failure)
-            && is_alike(&finding.failure)
-            && finding.compiler == self.compiler.map(ToString::to_string)
-            && !finding.transformations.is_empty()
-            && finding.transformations.iter().all(|kind| kinds.contains(kind.as_str()))
-    }
-
-    /// Failures belong together if their signature is the same. Those without one go by the kinds of
-    /// transformation that they need, or by their seed if they need none.
-    fn group(&self, kinds: &BTreeSet<&str>) -> String {
-        let key = match &self.failure.signature {
-            Some(signature) => signature.clone(),
-            None if kinds.is_empty() => self.seed.name.clone(),
-            None => Vec::from_iter(kinds.iter().copied()).join(" "),
-        };
-        format!("{}-{:08x}", self.failure.kind.name(), folder::fingerprint(key.as_bytes()) >> 32)
-    }
 }

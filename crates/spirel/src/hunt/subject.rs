@@ -1,22 +1,21 @@
 //! Running the compiler or the driver on one module, and telling what went wrong.
 
-use super::{Campaign, Error, cannot};
+use super::{Campaign, Error, cannot, child};
 use serde::{Deserialize, Serialize};
 use spirel_binary::{Module, to_bytes, words_from_bytes};
 use spirel_run::{CompareOptions, Device, Job, Verdict};
 use spirel_vulkan::Vulkan;
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Many variants briefly find more than few at length.
 pub(super) const COMPARISON: CompareOptions =
     CompareOptions { seed: 0, jobs: 8, step_budget: 2_000_000, specialize: true, exact: false };
-/// How much of what a compiler prints is kept.
-const LONGEST_MESSAGE: u64 = 16 << 10;
+const DRIVERS_FAULT: &str = "the driver ";
 
 /// A command that compiles `{in}`, and may write SPIR-V to `{out}`. It is split as a shell would, but no shell runs it.
 #[derive(Clone, Debug)]
@@ -28,7 +27,7 @@ impl std::str::FromStr for Compiler {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Compiler, Self::Err> {
-        let words = shlex::split(text).ok_or("a quotation is not closed")?;
+        let words = crate::process::split(text).ok_or("a quotation is not closed")?;
         let takes_input = words.iter().skip(1).any(|word| word.contains("{in}"));
         takes_input
             .then_some(Compiler { words })
@@ -59,7 +58,17 @@ impl Compiler {
         self.words.iter().any(|word| word.contains("{out}"))
     }
 
-    pub(super) fn words_for(&self, input: &str, output: &str) -> Vec<String> {
+    /// The command for a script that has the paths in `$in` and `$out`.
+    pub(super) fn for_shell(&self) -> String {
+        let fill = |word: &String| match word.as_str() {
+            "{in}" => r#""$in""#.into(),
+            "{out}" => r#""$out""#.into(),
+            word => quote([word]).replace("{in}", r#"'"$in"'"#).replace("{out}", r#"'"$out"'"#),
+        };
+        self.words.iter().map(fill).collect::<Vec<String>>().join(" ")
+    }
+
+    fn words_for(&self, input: &str, output: &str) -> Vec<String> {
         let fill = |word: &String| {
             word.split("{in}").map(|part| part.replace("{out}", output)).collect::<Vec<_>>().join(input)
         };
@@ -122,6 +131,23 @@ pub struct Failure {
     pub detail: String,
 }
 
+impl Failure {
+    /// How the process ended, which is all that tells silent crashes apart.
+    pub(super) fn ending(&self) -> &str {
+        let is_silent_crash = self.kind == FailureKind::Crash && self.signature.is_none();
+        self.detail.lines().next().filter(|_| is_silent_crash).unwrap_or_default()
+    }
+
+    pub(super) fn is_like(&self, other: &Failure) -> bool {
+        (self.kind, &self.signature, self.ending()) == (other.kind, &other.signature, other.ending())
+    }
+
+    /// Whether it was the driver that crashed or hung.
+    pub(super) fn is_drivers(&self) -> bool {
+        self.detail.starts_with(DRIVERS_FAULT)
+    }
+}
+
 /// A message without its numbers, ids and paths.
 fn signature(message: &str) -> String {
     let is_particular = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "%/\\".contains(c));
@@ -143,12 +169,13 @@ fn crash_signature(printed: &str) -> Option<String> {
 /// One worker's means of testing.
 pub(super) struct Subject<'c> {
     campaign: &'c Campaign,
+    stop: &'c AtomicBool,
     scratch: tempfile::TempDir,
     device: Option<Vulkan>,
 }
 
 impl<'c> Subject<'c> {
-    pub fn new(campaign: &'c Campaign) -> Result<Subject<'c>, Error> {
+    pub fn new(campaign: &'c Campaign, stop: &'c AtomicBool) -> Result<Subject<'c>, Error> {
         let scratch = tempfile::tempdir().map_err(cannot("make a folder in", std::env::temp_dir()))?;
         let mut device = campaign.driver.as_ref().map(|driver| driver.device(campaign.time_limit));
         // Without a driver every comparison would pass for one that cannot be judged.
@@ -161,12 +188,23 @@ impl<'c> Subject<'c> {
         {
             return Err(Error::Unusable(error.to_string()));
         }
-        Ok(Subject { campaign, scratch, device })
+        Ok(Subject { campaign, stop, scratch, device })
     }
 
     /// Returns what went wrong, and whether results could be compared. A compiler's output is compared with
     /// its input, so that the verdict does not rest on the fuzzer.
     pub fn examine(
+        &mut self,
+        compiler: Option<&Compiler>,
+        original: &Module,
+        variant: &[u32],
+    ) -> Result<(Option<Failure>, bool), Error> {
+        let outcome = self.judge(compiler, original, variant);
+        // What was killed on the way out has not failed.
+        if self.stop.load(Ordering::Relaxed) { Err(Error::Stopped) } else { outcome }
+    }
+
+    fn judge(
         &mut self,
         compiler: Option<&Compiler>,
         original: &Module,
@@ -207,7 +245,7 @@ impl<'c> Subject<'c> {
         let failure = match watched.and_then(|watched| watched.trouble) {
             Some(trouble) => {
                 let kind = if trouble.starts_with("did not finish") { FailureKind::Hang } else { FailureKind::Crash };
-                Failure { kind, signature: None, detail: format!("the driver {trouble}") }
+                Failure { kind, signature: None, detail: format!("{DRIVERS_FAULT}{trouble}") }
             }
             None => Failure { kind: FailureKind::WrongResult, signature: None, detail: difference.to_string() },
         };
@@ -216,15 +254,13 @@ impl<'c> Subject<'c> {
 
     /// What the compiler wrote, which is nothing if it made no file.
     fn compile(&self, compiler: &Compiler, words: &[u32]) -> Result<Result<Vec<u8>, Failure>, Error> {
-        let [input, output, messages] = ["in.spv", "out.spv", "messages"].map(|name| self.scratch.path().join(name));
+        let [input, output] = ["in.spv", "out.spv"].map(|name| self.scratch.path().join(name));
         fs::write(&input, to_bytes(words)).map_err(cannot("write", &input))?;
         _ = fs::remove_file(&output);
         let words = compiler.words_for(&input.to_string_lossy(), &output.to_string_lossy());
-        let status = run_for(&words, &messages, self.campaign.time_limit).map_err(cannot("run", &words[0]))?;
-        let mut printed = Vec::new();
-        File::open(&messages)
-            .and_then(|file| file.take(LONGEST_MESSAGE).read_to_end(&mut printed))
-            .map_err(cannot("read", &messages))?;
+        let start = Instant::now();
+        let gives_up = || start.elapsed() >= self.campaign.time_limit || self.stop.load(Ordering::Relaxed);
+        let (status, printed) = child::run(&words, gives_up).map_err(cannot("run", &words[0]))?;
         let printed = String::from_utf8_lossy(&printed).replace(&*self.scratch.path().to_string_lossy(), ".");
         Ok(match status {
             Some(status) if status.success() => Ok(fs::read(&output).unwrap_or_default()),
@@ -252,27 +288,6 @@ impl Device for Watched<'_> {
         self.trouble =
             if let Err(spirel_run::Error::Driver(trouble)) = &outcome { Some(trouble.clone()) } else { None };
         outcome
-    }
-}
-
-/// Runs a command with its output in a file, which unlike a pipe cannot fill up. `None` if it had to be killed.
-fn run_for(words: &[String], messages: &Path, limit: Duration) -> std::io::Result<Option<ExitStatus>> {
-    let (sink, start) = (File::create(messages)?, Instant::now());
-    let mut child = Command::new(&words[0])
-        .args(&words[1..])
-        .stdin(Stdio::null())
-        .stdout(sink.try_clone()?)
-        .stderr(sink)
-        .spawn()?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
-        }
-        if start.elapsed() >= limit {
-            child.kill()?;
-            return child.wait().map(|_| None);
-        }
-        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_micros(200), Duration::from_millis(20)));
     }
 }
 

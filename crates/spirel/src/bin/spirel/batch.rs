@@ -1,9 +1,8 @@
 //! Work on many files: finding them, sharing them among threads, and the summary.
 
-use crate::files;
+use crate::{files, terminal};
 use anyhow::{Result, anyhow, ensure};
 use std::cmp::Reverse;
-use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
@@ -75,14 +74,15 @@ impl Jobs {
         let results: Vec<OnceLock<T>> = sources.iter().map(|_| OnceLock::new()).collect();
         let mut queue: Vec<_> = sources.iter().zip(&results).collect();
         queue.sort_by_key(|(source, _)| Reverse(source.size));
-        // indicatif's bar would link the maths library, whose loading slows every start by a tenth.
-        let is_terminal = io::stderr().is_terminal();
-        let show = |line: String| _ = is_terminal.then(|| io::stderr().write_all(line.as_bytes()));
         let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let worker = || {
             while let Some((source, result)) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
                 result.get_or_init(|| work(source));
-                show(format!("\r{} of {} files", done.fetch_add(1, Ordering::Relaxed) + 1, sources.len()));
+                terminal::progress(format_args!(
+                    "{} of {} files",
+                    done.fetch_add(1, Ordering::Relaxed) + 1,
+                    sources.len()
+                ));
             }
         };
         let threads = self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
@@ -91,7 +91,7 @@ impl Jobs {
             (1..threads.min(sources.len())).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, worker));
             worker();
         });
-        show("\r\x1b[K".into());
+        terminal::progress("");
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 }
@@ -107,6 +107,6 @@ pub fn without_panic<T>(path: &Path, job: impl FnOnce() -> Result<T>) -> Result<
 pub fn summarize(state: &str, good: usize, total: usize, sizes: &str, start: Instant) -> ExitCode {
     let failed = if good < total { format!(", {} failed", total - good) } else { String::new() };
     let (noun, seconds) = (if total == 1 { "module" } else { "modules" }, start.elapsed().as_secs_f64());
-    _ = writeln!(std::io::stderr(), "{good} of {total} {noun} {state}{failed}; {sizes}; took {seconds:.2} s");
+    tell!("{good} of {total} {noun} {state}{failed}; {sizes}; took {seconds:.2} s");
     if good < total { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

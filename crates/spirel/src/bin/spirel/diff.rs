@@ -2,6 +2,7 @@
 
 use crate::arguments::{self, AssemblyEnv};
 use crate::files;
+use crate::terminal::Colors;
 use anyhow::Result;
 use clap::{Command, CommandFactory, Parser};
 use spirel_inspect::{DiffOptions, MatchOptions, diff};
@@ -66,16 +67,18 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let source = args.env.read(&args.source)?;
     let destination = args.env.read(&args.destination)?;
+    let (old, new) = (source.parse()?, destination.parse()?);
+    let colors = if args.no_color { Colors::None } else { files::colors(&args.output, args.color, &[&old, &new]) };
     let options = DiffOptions {
         matching: MatchOptions { ignore_set_binding: args.ignore_set_binding, ignore_location: args.ignore_location },
         names: [&source.name, &destination.name],
         context: (!args.full).then_some(args.unified),
         header: !args.no_header,
         indent: !args.no_indent,
-        color: !args.no_color && (args.color || files::shows_color(&args.output)),
+        color: colors == Colors::Own,
         id_map: args.with_id_map,
     };
-    let diff = diff(&source.parse()?, &destination.parse()?, &options);
-    files::write(&args.output, &diff.text)?;
+    let diff = diff(&old, &new, &options);
+    files::write_colored(&args.output, colors, |sink| sink.write_all(&diff.text))?;
     Ok(ExitCode::from(u8::from(args.exit_code && diff.added + diff.removed > 0)))
 }

@@ -3,6 +3,7 @@
 use crate::arguments::{self, AssemblyEnv, ModuleArgs};
 use crate::files;
 use crate::plain::Plain;
+use crate::terminal::Colors;
 use anyhow::Result;
 use clap::{Command, CommandFactory, Parser};
 use spirel_binary::ParseOptions;
@@ -71,6 +72,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     };
     let input = args.module.read()?;
     let module = input.parse_with(ParseOptions { allow_unknown: args.handle_unknown_opcodes })?;
+    let colors = if args.no_color { Colors::None } else { files::colors(&args.output, args.color, &[&module]) };
     let options = DisassembleOptions {
         header: !args.no_header,
         indent: !args.no_indent,
@@ -79,8 +81,8 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         reorder_blocks: args.reorder_blocks,
         offsets: args.offsets,
         comments: args.comment,
-        color: !args.no_color && (args.color || files::shows_color(&args.output)),
+        color: colors == Colors::Own,
     };
-    files::write_with(&args.output, |sink| disassemble_to(&module, &options, sink))?;
+    files::write_colored(&args.output, colors, |sink| disassemble_to(&module, &options, sink))?;
     Ok(ExitCode::SUCCESS)
 }

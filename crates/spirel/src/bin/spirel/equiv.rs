@@ -89,7 +89,7 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
         Verdict::Unknown(_) => (CANNOT_JUDGE, String::new()),
         Verdict::Different(difference) => {
             let options = job_options(difference, &first, args.write_job.as_deref())?;
-            if args.write_job.as_deref().is_some_and(files::is_standard_stream) {
+            if args.write_job.as_deref().is_some_and(files::is_standard_output) {
                 tell!("{verdict}");
                 return Ok(ExitCode::FAILURE);
             }

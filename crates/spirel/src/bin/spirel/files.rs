@@ -1,11 +1,13 @@
 //! Reading inputs and writing outputs, the same way for every subcommand. `-` is a standard stream.
 
+use crate::output::{Destination, unbuffered};
+use crate::terminal::Colors;
 use anyhow::{Context, Result};
-use spirel_binary::{Module, ParseOptions, declarations, to_bytes, words_from_bytes};
-use spirel_grammar::TargetEnv;
-use spirel_text::{AssembleOptions, declared_version, decode_hex_stream};
+use spirel_binary::{Inst, Module, ParseOptions, declarations, to_bytes, words_from_bytes};
+use spirel_grammar::{OperandKind, TargetEnv};
+use spirel_text::{AssembleOptions, declared_version, decode_hex_stream, printable};
 use std::borrow::Cow;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::Path;
 use std::{fmt, fs};
 
@@ -15,18 +17,7 @@ pub fn is_standard_stream(path: &Path) -> bool {
 
 /// How messages name an input.
 pub fn display_name(path: &Path) -> String {
-    if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
-}
-
-/// A standard stream as a file, which reads with its size known and writes without looking for line ends.
-#[cfg(unix)]
-fn unbuffered(stream: impl std::os::fd::AsFd) -> io::Result<fs::File> {
-    stream.as_fd().try_clone_to_owned().map(fs::File::from)
-}
-
-#[cfg(not(unix))]
-fn unbuffered<S>(stream: S) -> io::Result<S> {
-    Ok(stream)
+    if is_standard_stream(path) { "<stdin>".into() } else { printable(path.as_os_str().as_encoded_bytes()) }
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -39,7 +30,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A finished report, heading and colours included. `main` prints it as it is.
+/// A finished report, heading and colours included. Any other error is shown as one line.
 #[derive(Debug)]
 pub struct Rendered(pub String);
 
@@ -53,7 +44,7 @@ impl std::error::Error for Rendered {}
 
 /// An error as it is shown, perhaps with colours.
 pub fn message(error: &anyhow::Error) -> String {
-    error.downcast_ref::<Rendered>().map_or_else(|| format!("error: {error:#}"), Rendered::to_string)
+    error.downcast_ref::<Rendered>().map_or_else(|| printable(format!("error: {error:#}")), Rendered::to_string)
 }
 
 /// Assembles the text of the input called `name`.
@@ -64,7 +55,7 @@ pub fn assemble(name: &str, text: &[u8], options: &AssembleOptions) -> Result<Ve
 /// Assembles an input. A file, which can be read again to show a fault, is first tried a part at a time.
 pub fn assemble_input(path: &Path, options: &AssembleOptions) -> Result<Vec<u32>> {
     let file = match is_standard_stream(path) {
-        true => stdin_file(),
+        true => unbuffered(io::stdin()).ok().filter(|file| file.metadata().is_ok_and(|it| it.is_file())),
         false => path.is_file().then(|| fs::File::open(path).ok()).flatten(),
     };
     if let Some(mut file) = file
@@ -76,13 +67,6 @@ pub fn assemble_input(path: &Path, options: &AssembleOptions) -> Result<Vec<u32>
         }
     }
     assemble(&display_name(path), &read(path)?, options)
-}
-
-fn stdin_file() -> Option<fs::File> {
-    cfg_select! {
-        unix => unbuffered(io::stdin()).ok(),
-        _ => None,
-    }
 }
 
 /// The contents of a module's file.
@@ -129,9 +113,32 @@ impl Input {
     }
 }
 
-/// Whether text written to `path` reaches a terminal whose user wants colour.
-pub fn shows_color(path: &Path) -> bool {
-    is_standard_stream(path) && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+/// Whether an output goes to standard output, under whatever name.
+pub fn is_standard_output(path: &Path) -> bool {
+    Destination::of(path) == Destination::StandardOutput
+}
+
+/// Whether an output is a file of its own, which can be written again and can have others beside it.
+pub fn is_own_file(path: &Path) -> bool {
+    matches!(Destination::of(path), Destination::File(_))
+}
+
+/// Whether both paths lead to one file that exists.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// Whether a listing of these modules gets colours on its way to `path`. `forced` is `--color`.
+pub fn colors(path: &Path, forced: bool, modules: &[&Module]) -> Colors {
+    let is_standard = is_standard_output(path);
+    let wanted = forced || (is_standard && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never);
+    // On a terminal, a string's own escape sequences could not be told from ours.
+    let has_escape = |module: &&Module| {
+        let mut operands = module.insts().flat_map(Inst::operands);
+        operands.any(|it| it.kind == OperandKind::LiteralString && to_bytes(it.words).contains(&0x1b))
+    };
+    let may_be_terminal = if is_standard { io::stdout().is_terminal() } else { !is_own_file(path) };
+    if wanted && !(may_be_terminal && modules.iter().any(has_escape)) { Colors::Own } else { Colors::None }
 }
 
 /// Writes all of `bytes` or leaves the file as it was.
@@ -139,41 +146,21 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |sink| sink.write_all(bytes))
 }
 
-/// The same for what `fill` writes, which is not buffered.
+/// The same, but a file that holds these bytes already keeps its time, so that a build sees no change.
+pub fn update(path: &Path, bytes: &[u8]) -> Result<()> {
+    let may_hold = fs::metadata(path).is_ok_and(|old| old.is_file() && old.len() == bytes.len() as u64);
+    if may_hold && fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { write(path, bytes) }
+}
+
+/// [`write`] for what `fill` writes, which is not buffered.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    if !is_standard_stream(path) {
-        return replace(path, fill).with_context(|| format!("cannot write {}", path.display()));
-    }
-    let out = io::stdout().flush().and_then(|()| unbuffered(io::stdout()));
-    match out.and_then(|mut out| fill(&mut out).and_then(|()| out.flush())) {
-        // The reader has seen enough, as `head` does.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
+    write_colored(path, Colors::None, fill)
 }
 
-fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    // A device or a pipe cannot be renamed over.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&mut fs::File::create(path)?);
-    }
-    let target = if existing.is_some() { fs::canonicalize(path)? } else { path.into() };
-    rename_into(&target, existing.map(|metadata| metadata.permissions()), fill)
-}
-
-/// Puts a finished file in the place of whatever `target` is.
-pub fn rename_into(
-    target: &Path,
-    permissions: Option<fs::Permissions>,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let folder = target.parent().unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().prefix(".spirel").make_in(folder, |path| fs::File::create_new(path))?;
-    fill(draft.as_file_mut())?;
-    if let Some(permissions) = permissions {
-        draft.as_file().set_permissions(permissions)?;
-    }
-    draft.persist(target)?;
-    Ok(())
+/// The same for a listing that may have [`colors`].
+pub fn write_colored(path: &Path, colors: Colors, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    Destination::of(path).write(colors, fill).with_context(|| match is_standard_stream(path) {
+        true => "cannot write to standard output".into(),
+        false => format!("cannot write {}", path.display()),
+    })
 }

@@ -1,10 +1,10 @@
 //! `spirel fuzz`.
 
-use crate::arguments;
 use crate::files::{self, Input};
 use crate::interestingness::Test;
 use crate::val_flags::ValidatorFlags;
-use anyhow::{Context, Result, ensure};
+use crate::{arguments, interrupt};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Command, CommandFactory, Parser, ValueEnum};
 use spirel_binary::to_bytes;
 use spirel_fuzz::{Donor, Fuzzed, Log, Options, Original, Strategy, Target, UniformFact};
@@ -158,6 +158,16 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let [log_path, json_path] = ["transformations", "transformations_json"].map(|it| args.output.with_extension(it));
     ensure!(args.output != log_path && args.output != json_path, "{} is where the log goes", args.output.display());
+    let takes_place_of = |log: &&PathBuf| [&log_path, &json_path].iter().any(|path| files::is_same_file(path, log));
+    let is_output = |log: &&PathBuf| files::is_same_file(log, &args.output);
+    let lost = args.shrink.iter().find(takes_place_of).or(args.shrink.iter().chain(&args.replay).find(is_output));
+    if let Some(log) = lost {
+        bail!(
+            "-o {} would replace the log that is read, {}; choose another name",
+            args.output.display(),
+            log.display()
+        );
+    }
     let input = Input::read(&args.input, args.target_env)?;
     let rules = args.validator.options(args.target_env);
     let mut original = Original::new(&input.parse()?, &rules).with_context(|| input.name.clone())?;
@@ -169,9 +179,12 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let fuzzed = match (&args.replay, &args.shrink) {
         (Some(path), _) => replay(&args, &original, path)?,
         (_, Some(path)) => {
-            let (log, mut test) = (read_log(path)?, Test::new(&args.test, args.shrinker_temp_file_prefix.clone())?);
+            let log = read_log(path)?;
             let (limit, validate) = (args.shrinker_step_limit, args.replay_validation);
-            let shrunk = spirel_fuzz::shrink(&original, &log, limit, validate, |words| test.accepts(words))?;
+            let shrunk = interrupt::deferred(|stop| {
+                let mut test = Test::new(&args.test, args.shrinker_temp_file_prefix.clone(), stop)?;
+                spirel_fuzz::shrink(&original, &log, limit, validate, |words| test.accepts(words))
+            })?;
             tell!("shrunk from {} to {} transformations", log.transformations.len(), shrunk.log.transformations.len());
             shrunk
         }
@@ -179,12 +192,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     };
     files::write(&args.output, to_bytes(&fuzzed.words))?;
     // Replaying a part of a log must not cost the whole. A stream or a device has no place beside it.
-    let is_replayed =
-        |path: &PathBuf| path.canonicalize().is_ok_and(|path| log_path.canonicalize().is_ok_and(|log| log == path));
-    if !files::is_standard_stream(&args.output)
-        && args.output.is_file()
-        && !args.replay.as_ref().is_some_and(is_replayed)
-    {
+    if files::is_own_file(&args.output) && !args.replay.iter().any(|log| takes_place_of(&log)) {
         files::write(&log_path, fuzzed.log.to_text().as_bytes())?;
         files::write(&json_path, fuzzed.log.to_json().as_bytes())?;
     }

@@ -3,14 +3,14 @@
 use crate::device::Kind;
 use crate::files::{self, Input};
 use crate::val_flags::ValidatorFlags;
+use crate::{interrupt, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
 use spirel::hunt::{Campaign, Compiler, Folder, Progress, Seed, Shard};
 use spirel_grammar::TargetEnv;
-use spirel_text::printable;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -110,6 +110,10 @@ fn read_seeds(args: &Args, rules: &spirel_val::Options) -> Result<Vec<Seed>> {
         }
         let walk = walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| !entry.file_type().is_dir() || entry.path().canonicalize().ok() != own) {
+            if let Some(link) = entry.as_ref().err().and_then(|error| error.path()).filter(|path| path.is_symlink()) {
+                tell!("note: skipping the link {}, which cannot be followed", link.display());
+                continue;
+            }
             let entry = entry.map_err(io::Error::from).with_context(|| format!("cannot read {}", root.display()))?;
             let is_module = entry
                 .path()
@@ -131,17 +135,17 @@ fn read_seeds(args: &Args, rules: &spirel_val::Options) -> Result<Vec<Seed>> {
 /// Shows each finding, and the counts now and then: on a terminal in one line that is written over.
 fn progress_display() -> impl Fn(Progress) + Sync {
     let (start, shown, is_terminal) = (Instant::now(), Mutex::new(Instant::now()), io::stderr().is_terminal());
-    let (pause, clear, end) =
-        if is_terminal { (Duration::from_millis(250), "\r\x1b[K", "") } else { (Duration::from_secs(30), "", "\n") };
+    let pause = if is_terminal { Duration::from_millis(250) } else { Duration::from_secs(30) };
     move |Progress { trials, findings, new }| {
         let Ok(mut shown) = shown.lock() else { return };
         if let Some(finding) = new {
             let headline = finding.failure.signature.as_deref().or(finding.failure.detail.lines().next());
-            tell!("{clear}found {}: {}", finding.name, printable(headline.unwrap_or_default()));
+            terminal::progress("");
+            tell!("found {}: {}", finding.name, headline.unwrap_or_default());
         } else if shown.elapsed() >= pause {
             *shown = Instant::now();
-            let seconds = start.elapsed().as_secs();
-            _ = write!(io::stderr(), "{clear}{seconds} s, variants: {trials}, findings: {findings}{end}");
+            let counts = format!("{} s, variants: {trials}, findings: {findings}", start.elapsed().as_secs());
+            if is_terminal { terminal::progress(counts) } else { tell!("{counts}") }
         }
     }
 }
@@ -165,11 +169,11 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         time: args.time,
         jobs: args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
     };
-    let outcome = campaign.run(&mut folder, &progress_display());
-    if io::stderr().is_terminal() {
-        _ = write!(io::stderr(), "\r\x1b[K");
-    }
-    outcome?;
+    interrupt::deferred(|stop| {
+        let outcome = campaign.run_until(stop, &mut folder, &progress_display());
+        terminal::progress("");
+        Ok(outcome?)
+    })?;
     let (trials, compared, findings) = (folder.trial_count(), folder.compared_count(), folder.findings().count());
     let page = args.output.join("index.html");
     let summary = format!(

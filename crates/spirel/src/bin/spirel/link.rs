@@ -117,7 +117,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let linked = match linker.link(&options) {
         Ok(linked) => linked,
         Err(error) => {
-            error.0.iter().for_each(|problem| tell!("error: {problem}"));
+            error.0.iter().for_each(|problem| crate::terminal::report(format_args!("error: {problem}")));
             return Ok(ExitCode::FAILURE);
         }
     };

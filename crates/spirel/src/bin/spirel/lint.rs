@@ -32,7 +32,8 @@ pub fn command() -> Command {
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let input = args.module.read()?;
-    let report = spirel_inspect::lint(&input.parse()?).unwrap_or_else(|errors| errors).in_file(&input.name);
-    args.format.print(&report)?;
-    Ok(ExitCode::from(u8::from(report.has_errors() || (args.deny_warnings && !report.diagnostics.is_empty()))))
+    let report = spirel_inspect::lint(&input.parse()?).unwrap_or_else(|errors| errors);
+    let fails = report.has_errors() || (args.deny_warnings && !report.diagnostics.is_empty());
+    args.format.print(report, &args.module.input)?;
+    Ok(ExitCode::from(u8::from(fails)))
 }

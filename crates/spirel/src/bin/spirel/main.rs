@@ -1,14 +1,14 @@
 //! The `spirel` command. Each subcommand is one file, with a `command` and a `run` function.
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
-/// A line on standard error. Unlike `eprintln!`, it does not panic if that is full or closed; the exit
-/// status still tells the outcome.
+/// One line on standard error, with its control characters escaped.
 macro_rules! tell {
     ($($message:tt)*) => {
-        _ = std::io::Write::write_fmt(&mut anstream::stderr(), format_args!("{}\n", format_args!($($message)*)))
+        crate::terminal::line(format_args!($($message)*))
     };
 }
 
+mod argument_files;
 mod arguments;
 mod assemble;
 mod batch;
@@ -25,11 +25,13 @@ mod fuzz;
 mod heap;
 mod hunt;
 mod interestingness;
+mod interrupt;
 mod link;
 mod lint;
 mod objdump;
 mod opt;
 mod out_dir;
+mod output;
 mod pass_flags;
 mod plain;
 mod reduce;
@@ -37,12 +39,15 @@ mod reflect;
 mod run;
 mod shims;
 mod stats;
+mod terminal;
 mod val;
 mod val_flags;
 mod verify;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, Command};
+use spirel_text::printable;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -95,7 +100,21 @@ fn matches(command: Command, args: Vec<OsString>) -> Result<ArgMatches> {
         .bin_name(name)
         .version(env!("CARGO_PKG_VERSION"))
         .args_override_self(true)
-        .try_get_matches_from(args)?)
+        .try_get_matches_from(args)
+        .map_err(escaped)?)
+}
+
+/// A usage error that shows the arguments which it quotes with their control characters escaped.
+fn escaped(mut usage: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand] {
+        if let Some(ContextValue::String(quoted)) = usage.get(kind)
+            && quoted.contains(char::is_control)
+        {
+            usage.insert(kind, ContextValue::String(printable(quoted)));
+            usage.remove(ContextKind::Suggested);
+        }
+    }
+    usage
 }
 
 fn whole_command() -> Command {
@@ -112,17 +131,23 @@ fn run(args: Vec<OsString>) -> Result<ExitCode> {
     // Start-up is most of a small job, so only the chosen subcommand's arguments are ever described.
     match SUBCOMMANDS.iter().find(|subcommand| args.first().is_some_and(|name| name == subcommand.name)) {
         Some(subcommand) => (subcommand.run)(args),
-        None => Ok(whole_command().try_get_matches().map(|_| ExitCode::FAILURE)?),
+        None => Ok(whole_command()
+            .try_get_matches_from(["spirel".into()].into_iter().chain(args))
+            .map(|_| ExitCode::FAILURE)
+            .map_err(escaped)?),
     }
 }
 
 /// Prints what ended a run, which may be the help or the version.
 fn report(error: &anyhow::Error) -> ExitCode {
     match error.downcast_ref::<clap::Error>() {
-        Some(usage) if usage.print().is_ok() && !usage.use_stderr() => ExitCode::SUCCESS,
-        Some(_) => ExitCode::FAILURE,
+        Some(usage) => match usage.print() {
+            _ if usage.use_stderr() => ExitCode::FAILURE,
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => report(&anyhow::anyhow!(error).context("cannot write to standard output")),
+        },
         None => {
-            tell!("{}", files::message(error));
+            terminal::report(files::message(error));
             ExitCode::FAILURE
         }
     }
@@ -131,7 +156,7 @@ fn report(error: &anyhow::Error) -> ExitCode {
 fn main() -> ExitCode {
     let mut args = std::env::args_os();
     let tool = args.next().and_then(|program| shims::tool_called(&program));
-    run(tool.map(OsString::from).into_iter().chain(args).collect()).unwrap_or_else(|error| {
+    argument_files::expand(tool.map(OsString::from).into_iter().chain(args)).and_then(run).unwrap_or_else(|error| {
         let status = report(&error);
         tool.and_then(|tool| shims::failure_status(tool, &error)).unwrap_or(status)
     })

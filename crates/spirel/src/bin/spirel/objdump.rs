@@ -1,7 +1,7 @@
 //! `spirel objdump`.
 
 use crate::arguments::{self, ModuleArgs};
-use crate::files;
+use crate::{files, output};
 use anyhow::{Context, Result, ensure};
 use clap::{Command, CommandFactory, Parser};
 use spirel_inspect::{Source, compiler_commands, entry_points, file_names, sources};
@@ -15,6 +15,9 @@ use std::process::ExitCode;
 const EXAMPLES: &str = "Examples:
   spirel objdump --source --list shader.spv
   spirel objdump --source --outdir sources shader.spv";
+
+/// A module can name one string many times, and so stand for far more text than it holds.
+const MOST_BYTES: u64 = 1 << 30;
 
 /// List and extract the sources embedded in a module
 #[derive(Parser)]
@@ -59,6 +62,9 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let extracts = !files::is_standard_stream(&args.outdir);
     if args.source || args.list || extracts || !(args.entrypoint || args.compiler_cmd) {
         let sources = sources(&module);
+        let size = |source: &Source| source.name.len() as u64 + if args.list { 0 } else { source.text_len() };
+        let total: u64 = sources.iter().map(size).sum();
+        ensure!(total <= MOST_BYTES, "{}: its sources come to {total} bytes, above the limit of 1 GiB", input.name);
         if args.list {
             sources.iter().try_for_each(|source| writeln!(out, "{}", printable(&source.name)))?;
         } else if extracts {
@@ -71,8 +77,10 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         // Long texts pass the buffer by, uncopied.
         let mut sink = BufWriter::new(sink);
         sink.write_all(&out)?;
-        for Source { name, text } in &shown {
-            [printable(name).as_bytes(), b":\n", text, b"\n\n"].iter().try_for_each(|part| sink.write_all(part))?;
+        for source in &shown {
+            writeln!(sink, "{}:", printable(&source.name))?;
+            source.parts.iter().try_for_each(|part| sink.write_all(part))?;
+            sink.write_all(b"\n\n")?;
         }
         sink.flush()
     })?;
@@ -81,7 +89,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
 
 /// Writes the sources that have text, and lists their paths in `out`.
 fn extract(mut sources: Vec<Source>, folder: &Path, force: bool, out: &mut Vec<u8>) -> Result<()> {
-    for source in sources.extract_if(.., |source| source.text.is_empty()) {
+    for source in sources.extract_if(.., |source| source.parts.is_empty()) {
         tell!("warning: the module names {}, but does not hold its text", printable(&source.name));
     }
     let paths: Vec<PathBuf> = file_names(&sources).iter().map(|name| folder.join(name)).collect();
@@ -91,7 +99,8 @@ fn extract(mut sources: Vec<Source>, folder: &Path, force: bool, out: &mut Vec<u
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     for (source, path) in sources.iter().zip(&paths) {
         // A symbolic link is replaced, not followed out of the folder.
-        let written = files::rename_into(path, None, |sink| sink.write_all(&source.text));
+        let written =
+            output::rename_into(path, None, |sink| source.parts.iter().try_for_each(|part| sink.write_all(part)));
         written.with_context(|| format!("cannot write {}", path.display()))?;
         writeln!(out, "{}", path.display())?;
     }

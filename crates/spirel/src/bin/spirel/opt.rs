@@ -5,7 +5,7 @@ use crate::files::{self, Input, Rendered};
 use crate::plain::Plain;
 use crate::val_flags::ValidatorFlags;
 use crate::verify::VerifyArgs;
-use crate::{heap, out_dir, pass_flags};
+use crate::{heap, out_dir, pass_flags, terminal};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
@@ -145,7 +145,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     match (&args.inputs[..], &args.output, &args.out_dir) {
         (inputs, _, Some(out_dir)) => whole_folders(inputs, out_dir, &args, &optimizer),
         ([input], Some(output), _) => {
-            let job = || optimize(input, output, &args, &optimizer, &mut std::io::stderr());
+            let job = || optimize(input, output, &args, &optimizer, &mut terminal::log());
             match if args.skip_validation { batch::without_panic(input, job) } else { job() } {
                 Err(_) if input.is_dir() => bail!("{} is a folder, so give --out-dir instead of -o", input.display()),
                 outcome => outcome.map(|_| ExitCode::SUCCESS),
@@ -163,15 +163,15 @@ fn whole_folders(inputs: &[PathBuf], out_dir: &Path, args: &Args, optimizer: &Op
         let size = batch::without_panic(&source.path, || optimize(&source.path, &output, args, optimizer, &mut log));
         (size, log)
     });
-    let (mut stderr, mut done, mut before, mut after) = (anstream::stderr(), 0, 0, 0);
+    let (mut done, mut before, mut after) = (0, 0, 0);
     for (source, (size, log)) in sources.iter().zip(outcomes) {
         if !log.is_empty() && (args.print_all || args.time_report) {
-            _ = writeln!(stderr, "; {}", source.path.display());
+            tell!("; {}", source.path.display());
         }
-        _ = std::io::stderr().write_all(&log);
+        _ = terminal::log().write_all(&log);
         match size {
             Ok(size) => (done, before, after) = (done + 1, before + source.size, after + size),
-            Err(error) => _ = writeln!(stderr, "{}\n", files::message(&error)),
+            Err(error) => terminal::report(files::message(&error) + "\n"),
         }
     }
     let sizes = format!("{} to {}", DecimalBytes(before), DecimalBytes(after));
@@ -185,14 +185,15 @@ fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log
         heap::expect(input.size().saturating_mul(BYTES_PER_INPUT_BYTE));
     }
     let (name, module) = (&input.name, input.parse()?);
+    let mut analysis = Vec::new();
     let result = optimizer.run_observed(&module, &mut |event| {
         _ = match event {
             Event::Listing(text) => log.write_all(text),
             Event::Time(line) => log.write_all(line.as_bytes()),
             Event::LiveInputs(live) if args.out_dir.is_some() => writeln!(log, "{name}: {live}"),
             // Standard output is carrying the module.
-            Event::LiveInputs(live) if files::is_standard_stream(output) => writeln!(log, "{live}"),
-            Event::LiveInputs(live) => writeln!(std::io::stdout(), "{live}"),
+            Event::LiveInputs(live) if files::is_standard_output(output) => writeln!(log, "{live}"),
+            Event::LiveInputs(live) => writeln!(analysis, "{live}"),
         }
     });
     let words = result.map_err(|error| match error {
@@ -203,9 +204,13 @@ fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log
         other => anyhow!(other).context(name.clone()),
     })?;
     args.verify.check(name, optimizer, &module, &words, log)?;
+    if !analysis.is_empty() {
+        files::write("-".as_ref(), &analysis)?;
+    }
     if let Some(folder) = output.parent().filter(|folder| args.out_dir.is_some() && !folder.is_dir()) {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     }
-    files::write(output, to_bytes(&words))?;
+    let write = if args.out_dir.is_some() { files::update } else { files::write };
+    write(output, to_bytes(&words))?;
     Ok(4 * words.len() as u64)
 }

@@ -2,6 +2,7 @@
 
 use crate::batch::{self, Source};
 use crate::files;
+use crate::output::Destination;
 use anyhow::{Result, bail, ensure};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,11 +15,15 @@ struct Places {
 
 impl Places {
     fn of(&mut self, path: &Path) -> PathBuf {
+        let path = match Destination::of(path) {
+            Destination::File(target) => target,
+            _ => path.into(),
+        };
         let place = match (path.parent(), path.file_name()) {
-            (Some(folder), Some(name)) if !path.is_symlink() => {
+            (Some(folder), Some(name)) => {
                 self.folders.entry(folder.into()).or_insert_with(|| resolved(folder)).join(name)
             }
-            _ => resolved(path),
+            _ => resolved(&path),
         };
         let ignores_case = cfg!(any(windows, target_os = "macos"));
         if ignores_case { place.to_string_lossy().to_lowercase().into() } else { place }
@@ -30,6 +35,19 @@ fn resolved(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let whole = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(whole).unwrap_or_else(|| path.clone())
+}
+
+/// Whether `output` is the source because the user named its folder, and not because a link leads to it.
+fn is_in_place(source: &Source, output: &Path) -> bool {
+    let depth = source.relative.components().count();
+    let has_link = |path: &Path| path.ancestors().take(depth).any(Path::is_symlink);
+    // Collecting the components drops a last slash, which would hide a link.
+    let root = |path: &Path| {
+        path.ancestors().nth(depth).map(|root| Path::new(".").join(root).components().collect::<PathBuf>())
+    };
+    let is_linked_root = root(output) != root(&source.path)
+        && [root(output), root(&source.path)].iter().flatten().any(|root| root.is_symlink());
+    !has_link(&source.path) && !has_link(output) && !is_linked_root
 }
 
 /// The inputs, each once, with `relative` as the path of its output within `out_dir`.
@@ -49,7 +67,10 @@ pub fn plan(inputs: &[PathBuf], out_dir: &Path) -> Result<Vec<Source>> {
             relative.set_extension("spv");
         }
         let output = out_dir.join(&relative);
-        let (place, name, output) = (places.of(&output), source.path.display(), output.display());
+        let place = places.of(&output);
+        let replaces_itself = place == *origin && !is_in_place(source, &output);
+        let (name, output) = (source.path.display(), output.display());
+        ensure!(!replaces_itself, "writing {output} would replace its input, {name}, through a symbolic link");
         let overwritten = readers.get(&place).filter(|_| place != *origin);
         match (writers.insert(place, (source, origin)), overwritten) {
             (Some((_, same)), _) if same == origin => {}

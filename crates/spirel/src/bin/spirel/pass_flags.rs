@@ -1,13 +1,12 @@
 //! The arguments of `spirel opt` that name passes. Their order matters and there are about a hundred,
 //! so they are looked up in the optimizer's table instead of being described to clap at every start.
 
-use crate::files;
-use anyhow::{Context, Result, bail};
+use crate::argument_files;
+use anyhow::Result;
 use spirel::Optimizer;
 use spirel_opt::{Argument, Flag, flags};
 use std::ffi::OsString;
 use std::fmt::Write;
-use std::path::Path;
 
 const CONFIG: &str = "-Oconfig=";
 
@@ -16,7 +15,7 @@ pub fn extract(args: Vec<OsString>, optimizer: &mut Optimizer) -> Result<Vec<OsS
     let mut expanded = Vec::with_capacity(args.len());
     for arg in args {
         match arg.to_str().and_then(|text| text.strip_prefix(CONFIG)) {
-            Some(path) => expanded.extend(read_config(path.as_ref())?),
+            Some(path) => expanded.extend(argument_files::read(path.as_ref(), |word| word.starts_with(CONFIG))?),
             None => expanded.push(arg),
         }
     }
@@ -40,23 +39,6 @@ pub fn extract(args: Vec<OsString>, optimizer: &mut Optimizer) -> Result<Vec<OsS
         }
     }
     Ok(rest)
-}
-
-/// A file of flags, split as a shell would. `#` starts a comment.
-fn read_config(path: &Path) -> Result<Vec<OsString>> {
-    let bytes = files::read(path)?;
-    let mut words = Vec::new();
-    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    for (line, number) in text.trim_start_matches('\u{feff}').split(['\n', '\r']).zip(1..) {
-        let place = || format!("{}:{number}", path.display());
-        for word in shlex::split(line).with_context(|| format!("{}: a quotation is not closed", place()))? {
-            if word.starts_with(CONFIG) {
-                bail!("{}: one file of flags cannot name another", place());
-            }
-            words.push(word.into());
-        }
-    }
-    Ok(words)
 }
 
 /// The passes' part of `--help`.

@@ -1,9 +1,9 @@
 //! `spirel reduce`.
 
-use crate::arguments;
 use crate::files::{self, Input};
 use crate::interestingness::Test;
 use crate::val_flags::ValidatorFlags;
+use crate::{arguments, interrupt};
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory, Parser};
 use spirel_binary::{Module, to_bytes};
@@ -57,21 +57,21 @@ pub fn command() -> Command {
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let input = Input::read(&args.input, args.target_env)?;
-    let (module, mut test) = (input.parse()?, Test::new(&args.test, args.temp_file_prefix)?);
+    let module = input.parse()?;
     let function = Some(args.target_function).filter(|&id| id != 0);
     let options = Options { step_limit: args.step_limit, function, rules: args.validator.options(args.target_env) };
-    let reduced = spirel_reduce::reduce(&module, &options, |words| {
-        let is_interesting = test.accepts(words)?;
-        // A reduction that is interrupted leaves the best so far.
-        if is_interesting
-            && !files::is_standard_stream(&args.output)
-            && std::fs::metadata(&args.output).ok().is_none_or(|it| it.is_file())
-        {
-            files::write(&args.output, to_bytes(words))?;
-        }
-        anyhow::Ok(is_interesting)
-    });
-    let reduced = reduced.with_context(|| input.name.clone())?;
+    let reduced = interrupt::deferred(|stop| {
+        let mut test = Test::new(&args.test, args.temp_file_prefix.clone(), stop)?;
+        let reduced = spirel_reduce::reduce(&module, &options, |words| {
+            let is_interesting = test.accepts(words)?;
+            // A reduction that is interrupted leaves the best so far.
+            if is_interesting && files::is_own_file(&args.output) {
+                files::write(&args.output, to_bytes(words))?;
+            }
+            anyhow::Ok(is_interesting)
+        });
+        reduced.with_context(|| input.name.clone())
+    })?;
     files::write(&args.output, to_bytes(&reduced.words))?;
     let (before, after) = (module.inst_count(), Module::parse(&reduced.words[..])?.inst_count());
     let rest = if reduced.is_complete { "" } else { "; a higher --step-limit may cut more" };

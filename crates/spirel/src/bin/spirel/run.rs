@@ -105,7 +105,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     };
     if let Some(path) = &args.write_job {
         files::write(path, job.to_json().as_bytes())?;
-        if files::is_standard_stream(path) {
+        if files::is_standard_output(path) {
             return Ok(ExitCode::SUCCESS);
         }
     }

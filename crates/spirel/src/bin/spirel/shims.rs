@@ -51,14 +51,27 @@ pub fn failure_status(tool: &str, error: &anyhow::Error) -> Option<ExitCode> {
     }
 }
 
+/// Whether an earlier `install-shims` made this file, perhaps in another release.
+fn is_ours(shim: &Path, program: &Path) -> bool {
+    /// Every release has this in its help, so a copy of the program holds it.
+    const MARK: &str = "spirel install-shims ~/.local/bin";
+    match shim.read_link() {
+        Ok(target) => target.file_name() == program.file_name(),
+        Err(_) => cfg!(not(unix)) && fs::read(shim).is_ok_and(|copy| String::from_utf8_lossy(&copy).contains(MARK)),
+    }
+}
+
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let program = env::current_exe().and_then(fs::canonicalize).context("cannot find this program's file")?;
     let shims: Vec<PathBuf> = TOOLS.split(' ').map(|tool| args.dir.join(format!("spirv-{tool}{EXE_SUFFIX}"))).collect();
     let is_taken = |shim: &Path| shim.symlink_metadata().is_ok();
     for shim in &shims {
-        let is_ours = shim.read_link().is_ok_and(|target| target.file_name() == program.file_name());
-        ensure!(args.force || is_ours || !is_taken(shim), "{} already exists; --force replaces it", shim.display());
+        ensure!(
+            args.force || !is_taken(shim) || is_ours(shim, &program),
+            "{} already exists; --force replaces it",
+            shim.display()
+        );
     }
     fs::create_dir_all(&args.dir).with_context(|| format!("cannot create {}", args.dir.display()))?;
     for shim in &shims {

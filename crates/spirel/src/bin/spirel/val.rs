@@ -3,6 +3,7 @@
 use crate::batch::{self, Jobs};
 use crate::files::{self, Input, Rendered};
 use crate::plain::Plain;
+use crate::terminal;
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
@@ -10,7 +11,6 @@ use indicatif::DecimalBytes;
 use spirel_grammar::TargetEnv;
 use spirel_val::{Options, Profile, ProfileError, Report, Review};
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
@@ -66,13 +66,17 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn print(self, report: &Report) -> Result<()> {
+    pub fn print(self, report: Report, input: &Path) -> Result<()> {
+        let report = report.in_file(match self {
+            // JSON has escapes of its own.
+            Format::Json if !files::is_standard_stream(input) => input.display().to_string(),
+            _ => files::display_name(input),
+        });
         match self {
             Format::Json => files::write("-".as_ref(), (report.to_json() + "\n").as_bytes()),
             Format::Text if report.diagnostics.is_empty() => Ok(()),
             Format::Text => {
-                // The exit status still tells the verdict if nobody reads this.
-                let _ = writeln!(anstream::stderr(), "{}\n", report.render(true));
+                terminal::report(report.render(true) + "\n");
                 Ok(())
             }
         }
@@ -158,12 +162,12 @@ fn tell(path: &Path, outcome: Result<Report>, format: Format) -> Result<bool> {
     let report = match (outcome, format) {
         (Ok(report), _) => report,
         (Err(error), Format::Text) if error.is::<Rendered>() => {
-            tell!("{error}\n");
+            terminal::report(format_args!("{error}\n"));
             return Ok(false);
         }
         (Err(error), _) => Report::error("input", anstream::adapter::strip_str(&format!("{error:#}")).to_string()),
     };
     let is_valid = !report.has_errors();
-    format.print(&report.in_file(files::display_name(path)))?;
+    format.print(report, path)?;
     Ok(is_valid)
 }

@@ -49,8 +49,8 @@ pub fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvBinaryDestroy(_: Option<Box<Buffer<u32>>>) {}
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvTextDestroy(_: Option<Box<Buffer<u8>>>) {}

@@ -21,15 +21,15 @@ pub fn within(
     consumer.guard(diagnostic, || job(required(context, "the context")?.env))
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvContextCreate(code: EnvCode) -> Option<Box<Context>> {
     Some(Box::new(Context { env: code.env()?, consumer: Consumer::Nobody }))
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvContextDestroy(_: Option<Box<Context>>) {}
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spirelContextSetMessageConsumer(
     context: Option<&mut Context>,
     consumer: Option<BoundConsumer>,

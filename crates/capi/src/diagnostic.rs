@@ -193,15 +193,15 @@ impl Diagnostic {
     }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvDiagnosticCreate(position: Option<&Position>, message: *const c_char) -> Box<Diagnostic> {
     Diagnostic::new(position.copied().unwrap_or_default(), &unsafe { string(message) }, false)
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvDiagnosticDestroy(_: Option<Box<Diagnostic>>) {}
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvDiagnosticPrint(diagnostic: *const Diagnostic) -> Status {
     if diagnostic.is_null() {
         return Status::INVALID_DIAGNOSTIC;

@@ -52,12 +52,12 @@ impl EnvCode {
     }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvTargetEnvDescription(code: EnvCode) -> *const c_char {
     ENVIRONMENTS.get(code.0 as usize).map_or(c"", |row| row.1).as_ptr()
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvParseTargetEnv(name: *const c_char, out: Option<&mut MaybeUninit<EnvCode>>) -> bool {
     let name = unsafe { string(name) };
     let found = EnvCode::all().find(|code| !name.is_empty() && ENVIRONMENTS[code.0 as usize].0 == name);
@@ -67,7 +67,7 @@ unsafe extern "C" fn spvParseTargetEnv(name: *const c_char, out: Option<&mut May
     found.is_some()
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvParseVulkanEnv(vulkan: u32, spirv: u32, out: Option<&mut MaybeUninit<EnvCode>>) -> bool {
     let suffices = |env: TargetEnv| {
         let api = u32::from(env.api_version.major) << 22 | u32::from(env.api_version.minor) << 12;
@@ -81,12 +81,12 @@ extern "C" fn spvParseVulkanEnv(vulkan: u32, spirv: u32, out: Option<&mut MaybeU
     found.is_some()
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvSoftwareVersionString() -> *const c_char {
     concat!("v", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvSoftwareVersionDetailsString() -> *const c_char {
     concat!("spirel v", env!("CARGO_PKG_VERSION"), ", with the interface of SPIRV-Tools v2026.4\0").as_ptr().cast()
 }

@@ -52,7 +52,7 @@ impl Options {
     }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spirelLink(
     context: Option<&Context>,
     inputs: *const Input,

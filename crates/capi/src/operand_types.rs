@@ -48,12 +48,12 @@ operand_types! {
     102 ShaderDebugTypeQualifier 103 TensorOperands 107 GatherModes
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvOperandIsConcrete(code: c_uint) -> bool {
     kind_of(code).is_some()
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvOperandIsConcreteMask(code: c_uint) -> bool {
     kind_of(code).is_some_and(|kind| kind.category() == Category::BitEnum)
 }

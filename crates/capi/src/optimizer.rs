@@ -123,20 +123,20 @@ setters! {
         f.map(|function| o.inner.add_pass(LiveSets { function, locations, built_ins }));
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvOptimizerCreate(code: EnvCode) -> Option<Box<Optimizer>> {
     Some(Box::new(Optimizer { inner: spirel::Optimizer::new(code.env()?), ..Optimizer::default() }))
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvOptimizerDestroy(_: Option<Box<Optimizer>>) {}
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvOptimizerRegisterPassFromFlag(optimizer: Option<&mut Optimizer>, flag: *const c_char) -> bool {
     unsafe { spvOptimizerRegisterPassesFromFlags(optimizer, &flag, 1) }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvOptimizerRegisterPassesFromFlags(
     optimizer: Option<&mut Optimizer>,
     flags: *const *const c_char,
@@ -146,7 +146,7 @@ unsafe extern "C" fn spvOptimizerRegisterPassesFromFlags(
         .is_some_and(|optimizer| unsafe { slice(flags, count).iter().all(|&flag| optimizer.register(&string(flag))) })
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvOptimizerRegisterPassesFromFlagsWhilePreservingTheInterface(
     mut optimizer: Option<&mut Optimizer>,
     flags: *const *const c_char,
@@ -158,7 +158,7 @@ unsafe extern "C" fn spvOptimizerRegisterPassesFromFlagsWhilePreservingTheInterf
     }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spirelOptimizerPassName(optimizer: Option<&mut Optimizer>, index: usize) -> *const c_char {
     let name = optimizer.and_then(|Optimizer { inner, names, .. }| {
         let name = c_string(inner.pass_names().nth(index)?.trim_start_matches("--"));
@@ -170,7 +170,7 @@ extern "C" fn spirelOptimizerPassName(optimizer: Option<&mut Optimizer>, index: 
     name.map_or(std::ptr::null(), |name| name.as_ptr())
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvOptimizerRun(
     optimizer: Option<&Optimizer>,
     words: *const u32,

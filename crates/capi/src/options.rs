@@ -7,12 +7,12 @@ use std::ffi::c_uint;
 /// Exports the functions that make, destroy and change one kind of options.
 macro_rules! handle {
     ($ty:ty, $create:ident, $destroy:ident, |$options:ident| $($setter:ident($($arg:ident: $arg_ty:ty),*) => $body:expr;)*) => {
-        #[unsafe(no_mangle)]
+        #[apply(export)]
         extern "C" fn $create() -> Box<$ty> {
             Box::default()
         }
 
-        #[unsafe(no_mangle)]
+        #[apply(export)]
         extern "C" fn $destroy(_: Option<Box<$ty>>) {}
 
         $crate::options::setters! { $ty, |$options| $($setter($($arg: $arg_ty),*) => $body;)* }
@@ -22,7 +22,7 @@ macro_rules! handle {
 /// Exports functions that change a handle, and do nothing to a null one.
 macro_rules! setters {
     ($ty:ty, |$handle:ident| $($setter:ident($($arg:ident: $arg_ty:ty),*) => $body:expr;)*) => {$(
-        #[unsafe(no_mangle)]
+        #[apply(export)]
         unsafe extern "C" fn $setter($handle: Option<&mut $ty>, $($arg: $arg_ty),*) {
             if let Some($handle) = $handle {
                 $body;

@@ -78,7 +78,7 @@ fn go_on_if(status: Status) -> Result<(), Failure> {
     if status == Status::SUCCESS { Ok(()) } else { Err(Failure::silent(status)) }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvBinaryParse(
     context: Option<&Context>,
     user_data: *mut c_void,

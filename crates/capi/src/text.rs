@@ -27,7 +27,7 @@ unsafe extern "C" {
     fn fflush(stream: *mut c_void) -> c_int;
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvTextToBinary(
     context: Option<&Context>,
     text: *const u8,
@@ -38,7 +38,7 @@ unsafe extern "C" fn spvTextToBinary(
     unsafe { spvTextToBinaryWithOptions(context, text, length, 0, out, diagnostic) }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvTextToBinaryWithOptions(
     context: Option<&Context>,
     text: *const u8,
@@ -62,7 +62,7 @@ unsafe extern "C" fn spvTextToBinaryWithOptions(
     })
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvBinaryToText(
     context: Option<&Context>,
     words: *const u32,
@@ -100,7 +100,7 @@ unsafe extern "C" fn spvBinaryToText(
     })
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 extern "C" fn spvOpcodeString(opcode: u32) -> *const c_char {
     // The grammar's own names have no terminators.
     static NAMES: LazyLock<Vec<CString>> =

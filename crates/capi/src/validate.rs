@@ -12,7 +12,7 @@ struct Words {
     count: usize,
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvValidateWithOptions(
     context: Option<&Context>,
     options: Option<&ValidateOptions>,
@@ -26,7 +26,7 @@ unsafe extern "C" fn spvValidateWithOptions(
     })
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvValidate(
     context: Option<&Context>,
     binary: Option<&Words>,
@@ -35,7 +35,7 @@ unsafe extern "C" fn spvValidate(
     unsafe { spvValidateWithOptions(context, None, binary, diagnostic) }
 }
 
-#[unsafe(no_mangle)]
+#[apply(export)]
 unsafe extern "C" fn spvValidateBinary(
     context: Option<&Context>,
     start: *const u32,

@@ -13,6 +13,8 @@
 #include "spirel.h"
 
 namespace spvtools {
+// It keeps these classes' symbols apart from those of SPIRV-Tools, whose layouts differ.
+inline namespace spirel_abi {
 
 using MessageConsumer =
     std::function<void(spv_message_level_t level, const char* source, const spv_position_t& at, const char* message)>;
@@ -210,6 +212,7 @@ class SpirvTools {
   Context context_;
 };
 
+}  // namespace spirel_abi
 }  // namespace spvtools
 
 #endif

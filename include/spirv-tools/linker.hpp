@@ -8,6 +8,7 @@
 #include "libspirv.hpp"
 
 namespace spvtools {
+inline namespace spirel_abi {
 
 // The flags of `spirel link`, whose manual describes them.
 class LinkerOptions {
@@ -76,6 +77,7 @@ inline spv_result_t Link(const Context& context, const std::vector<std::vector<u
   return Link(context, starts.data(), word_counts.data(), modules.size(), linked, options);
 }
 
+}  // namespace spirel_abi
 }  // namespace spvtools
 
 #endif

@@ -14,6 +14,7 @@
 #include "libspirv.hpp"
 
 namespace spvtools {
+inline namespace spirel_abi {
 
 namespace opt {
 struct DescriptorSetAndBinding {
@@ -316,6 +317,7 @@ inline Optimizer::PassToken CreateEliminateDeadOutputStoresPass(std::unordered_s
   }};
 }
 
+}  // namespace spirel_abi
 }  // namespace spvtools
 
 #endif

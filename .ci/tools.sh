@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Installing what the checks need, once for a machine.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+
+# Installs these Debian packages, unless all are there.
+debian() {
+  local missing=() sudo=() package
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}\n' "$package" 2> /dev/null | grep -q "ok installed" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  # An unrelated source that is out of reach must not stop the install.
+  "${sudo[@]}" apt-get update -qq || true
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}
+
+# Prints the folder of an environment with this name and these conda-forge packages.
+conda_forge() {
+  local folder=$cache/spirel-$1
+  shift
+  if [ "$(cat "$folder/packages" 2> /dev/null)" != "$*" ]; then
+    rm -rf "$folder"
+    micromamba create -y -q -p "$folder" -c conda-forge "$@" >&2 || return
+    echo "$*" > "$folder/packages"
+  fi
+  echo "$folder"
+}

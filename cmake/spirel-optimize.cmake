@@ -1,0 +1,58 @@
+# spirel_optimize(<target> SOURCES <file>... [FLAGS <flag>...] [TARGET_ENV <env>]
+#                 [OUTPUT_DIRECTORY <folder>] [OUTPUT_VARIABLE <name>])
+#
+# Adds a target that optimizes each .spv or .spvasm file when it has changed. docs/cmake.md has the details.
+function(spirel_optimize target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET_ENV;OUTPUT_DIRECTORY;OUTPUT_VARIABLE" "SOURCES;FLAGS")
+  if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCES)
+    message(FATAL_ERROR "spirel_optimize(${target}) needs SOURCES, and a keyword before every other argument.")
+  endif()
+  if(NOT DEFINED arg_FLAGS)
+    set(arg_FLAGS -O)
+  endif()
+  if(arg_TARGET_ENV)
+    list(APPEND arg_FLAGS --target-env=${arg_TARGET_ENV})
+  endif()
+  if(NOT arg_OUTPUT_DIRECTORY)
+    set(arg_OUTPUT_DIRECTORY ${target})
+  endif()
+  get_filename_component(folder "${arg_OUTPUT_DIRECTORY}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
+
+  if(CMAKE_CROSSCOMPILING OR SPIREL_HOST_COMMAND OR NOT TARGET spirel::command)
+    find_program(SPIREL_HOST_COMMAND spirel NO_CMAKE_FIND_ROOT_PATH DOC "A spirel that runs on the building machine")
+    if(NOT SPIREL_HOST_COMMAND)
+      message(FATAL_ERROR "spirel_optimize needs a spirel that runs on this machine. Set SPIREL_HOST_COMMAND.")
+    endif()
+    set(command "${SPIREL_HOST_COMMAND}")
+  else()
+    set(command spirel::command)
+  endif()
+
+  set(outputs "")
+  foreach(source IN LISTS arg_SOURCES)
+    get_filename_component(source "${source}" ABSOLUTE)
+    # A file keeps its path within the current build or source folder, and any other only its name.
+    get_filename_component(name "${source}" NAME)
+    foreach(root "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
+      file(RELATIVE_PATH within "${root}" "${source}")
+      if(NOT within MATCHES "^\\.\\./" AND NOT IS_ABSOLUTE "${within}")
+        set(name "${within}")
+      endif()
+    endforeach()
+    string(REGEX REPLACE "\\.spvasm$" ".spv" output "${folder}/${name}")
+    if(output IN_LIST outputs OR output STREQUAL source)
+      message(FATAL_ERROR "spirel_optimize(${target}): the result of ${source} would replace ${output}.")
+    endif()
+    list(APPEND outputs "${output}")
+    get_filename_component(parent "${output}" DIRECTORY)
+    # Unlike -o, --out-dir leaves an unchanged result untouched, which spares the steps after it.
+    add_custom_command(OUTPUT "${output}"
+      COMMAND "${command}" opt ${arg_FLAGS} "${source}" --out-dir "${parent}"
+      DEPENDS "${source}" "${command}"
+      COMMENT "Optimizing ${name}" VERBATIM)
+  endforeach()
+  add_custom_target(${target} ALL DEPENDS ${outputs})
+  if(arg_OUTPUT_VARIABLE)
+    set(${arg_OUTPUT_VARIABLE} "${outputs}" PARENT_SCOPE)
+  endif()
+endfunction()

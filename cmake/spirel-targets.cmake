@@ -1,0 +1,73 @@
+# The targets that clients use, over files in a build folder or in an installed prefix.
+
+set(SPIREL_TOOLS as cfg diff dis fuzz link lint objdump opt reduce val)
+list(TRANSFORM SPIREL_TOOLS PREPEND spirv-)
+
+# What Rust's standard library needs beside a static library.
+if(WIN32)
+  set(SPIREL_SYSTEM_LIBRARIES kernel32 ntdll userenv ws2_32 dbghelp)
+elseif(APPLE OR ANDROID)
+  set(SPIREL_SYSTEM_LIBRARIES m ${CMAKE_DL_LIBS})
+else()
+  set(SPIREL_SYSTEM_LIBRARIES pthread m ${CMAKE_DL_LIBS})
+endif()
+
+# Sets <result>_STATIC, _SHARED, _IMPORT and _FILES to the names that Cargo gives a library's files.
+function(spirel_library_files result name)
+  if(MINGW)
+    set(files lib${name}.a ${name}.dll lib${name}.dll.a)
+  elseif(WIN32)
+    set(files ${name}.lib ${name}.dll ${name}.dll.lib)
+  else()
+    set(files lib${name}.a lib${name}${CMAKE_SHARED_LIBRARY_SUFFIX})
+  endif()
+  set(${result}_FILES ${files} PARENT_SCOPE)
+  foreach(kind STATIC SHARED IMPORT)
+    list(POP_FRONT files file)
+    set(${result}_${kind} "${file}" PARENT_SCOPE)
+  endforeach()
+endfunction()
+
+# LINKAGE is that of the targets whose names do not tell. BIN holds the shared library on Windows.
+function(spirel_import_libraries)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "LINKAGE;INCLUDE;LIB;BIN;BUILT_BY" "")
+  spirel_library_files(file spirel_prefixed)
+  foreach(target spirel::spirel spirel::static SPIRV-Tools SPIRV-Tools-opt SPIRV-Tools-link SPIRV-Tools-static
+      SPIRV-Tools-shared)
+    if(TARGET ${target})
+      continue()
+    endif()
+    set(linkage ${arg_LINKAGE})
+    if(target MATCHES "(static|shared)$")
+      string(TOUPPER ${CMAKE_MATCH_1} linkage)
+    endif()
+    # shaderc would ask a STATIC target for its objects.
+    string(REPLACE STATIC UNKNOWN type ${linkage})
+    add_library(${target} ${type} IMPORTED ${arg_UNPARSED_ARGUMENTS})
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION "${arg_LIB}/${file_${linkage}}" INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDE}")
+    if(linkage STREQUAL "STATIC")
+      set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "${SPIREL_SYSTEM_LIBRARIES}")
+    elseif(WIN32)
+      set_target_properties(${target} PROPERTIES
+        IMPORTED_LOCATION "${arg_BIN}/${file_SHARED}" IMPORTED_IMPLIB "${arg_LIB}/${file_IMPORT}")
+    endif()
+    if(arg_BUILT_BY)
+      add_dependencies(${target} ${arg_BUILT_BY})
+    endif()
+  endforeach()
+endfunction()
+
+function(spirel_import_tools)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "BIN;BUILT_BY" "")
+  foreach(target spirel::command ${SPIREL_TOOLS})
+    string(REPLACE "::command" "" file ${target})
+    if(NOT TARGET ${target})
+      add_executable(${target} IMPORTED ${arg_UNPARSED_ARGUMENTS})
+      set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${arg_BIN}/${file}${CMAKE_EXECUTABLE_SUFFIX}")
+      if(arg_BUILT_BY)
+        add_dependencies(${target} ${arg_BUILT_BY})
+      endif()
+    endif()
+  endforeach()
+endfunction()

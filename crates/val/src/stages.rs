@@ -1,6 +1,6 @@
 //! Sets of execution models.
 
-use spirel_grammar::{ExecutionModel, OperandKind};
+use spirel_grammar::{ExecutionModel, OperandKind, StorageClass as S};
 use std::fmt;
 
 /// A bit for each execution model, and bits for what an entry point's modes mean to its callees.
@@ -48,6 +48,24 @@ pub fn of(model: ExecutionModel) -> Stages {
         value @ 5313..=5318 => RAY_GEN << (value - 5313),
         value @ 5364..=5365 => TASK_EXT << (value - 5364),
         _ => 0,
+    }
+}
+
+/// The stages that may use a storage class, and the VUID that says so.
+pub fn stages_of_class(class: S, is_vulkan: bool) -> (Stages, &'static str) {
+    match class {
+        S::Output if is_vulkan => (ALL & !(COMPUTE | RAY), "None-04644"),
+        S::Workgroup if is_vulkan => (WORKGROUP, "None-04645"),
+        S::TileImageEXT if is_vulkan => (FRAGMENT, "None-08720"),
+        S::CallableDataKHR => (TRACING | CALLABLE, "CallableDataKHR-04704"),
+        S::IncomingCallableDataKHR => (CALLABLE, "IncomingCallableDataKHR-04705"),
+        S::RayPayloadKHR => (TRACING, "RayPayloadKHR-04698"),
+        S::IncomingRayPayloadKHR => (ANY_HIT | CLOSEST_HIT | MISS, "IncomingRayPayloadKHR-04699"),
+        S::HitAttributeKHR => (HIT, "HitAttributeKHR-04701"),
+        S::ShaderRecordBufferKHR => (RAY, "ShaderRecordBufferKHR-07119"),
+        S::TaskPayloadWorkgroupEXT => (TASK_EXT | MESH_EXT, ""),
+        S::HitObjectAttributeNV | S::HitObjectAttributeEXT => (TRACING, ""),
+        _ => (ALL, ""),
     }
 }
 

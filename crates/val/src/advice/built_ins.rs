@@ -151,9 +151,8 @@ fn together(facts: &Facts<'_>, entry: &EntryPoint<'_>) -> Check {
     let uses_alone = |built_in: B| all().any(|applied| applied.value() == built_in.0 && applied.member.is_none());
     let has_both = uses_alone(B::ViewportIndex) && uses_alone(B::ViewportMaskNV);
     ensure!(!has_both, BuiltIn["ViewportMaskNV-04674"], "ViewportIndex and ViewportMaskNV exclude each other");
-    let is_size = |applied: &Applied<'_>| applied.kind == D::BuiltIn && applied.value() == B::WorkgroupSize.0;
     let is_fixed_twice =
-        facts.mode(entry.function, M::TileShadingRateQCOM).is_some() && facts.decorations.iter().any(is_size);
+        facts.mode(entry.function, M::TileShadingRateQCOM).is_some() && facts.workgroup_size().is_some();
     ensure!(
         !is_fixed_twice,
         BuiltIn["WorkgroupSize-TileShadingRateQCOM-10635"],

@@ -4,7 +4,7 @@ use super::At;
 use crate::facts::{Unlisted, has};
 use crate::fault::{Check, WithVuid};
 use crate::want::*;
-use spirel_grammar::{Capability as C, Op};
+use spirel_grammar::{AddressingModel, Capability as C, Op};
 
 pub fn product(i: &At<'_>) -> Check {
     const VECTOR: Want = FLOAT.vector().component();
@@ -61,6 +61,11 @@ pub fn select(i: &At<'_>) -> Check {
     let ty = i.result;
     match ty.op {
         _ if ty.is(VALUES) => {}
+        Op::TypePointer | Op::TypeUntypedPointerKHR
+            if i.addressing == AddressingModel::Logical && !i.relaxes_pointers() =>
+        {
+            i.needs(C::VariablePointersStorageBuffer, "selecting a pointer")?
+        }
         Op::TypePointer | Op::TypeUntypedPointerKHR => {}
         Op::TypeArray | Op::TypeMatrix | Op::TypeStruct if i.since(4) => {}
         Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage if i.has(C::BindlessTextureNV) => {}

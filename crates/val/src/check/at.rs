@@ -5,7 +5,7 @@ use crate::fault::Check;
 use crate::stages::{self, Stages};
 use crate::want::{SAME, Want, tie};
 use spirel_binary::Inst;
-use spirel_grammar::{Op, OperandKind};
+use spirel_grammar::{Capability, Class, Op, OperandKind, StorageClass};
 use std::fmt::Display;
 use std::ops::Deref;
 
@@ -121,7 +121,7 @@ impl<'a> At<'a> {
         }
         if has(tie::ELEMENT | tie::COLUMNS) {
             let outer = if has(tie::ELEMENT) { Op::TypeArray } else { Op::TypeMatrix };
-            if ty.op != outer || !ty.counts(want.len.into()) {
+            if ty.op != outer || want.len != 0 && ty.count != u32::from(want.len) {
                 return false;
             }
             ty = if has(tie::ELEMENT) { self.element(ty) } else { ty };
@@ -205,6 +205,18 @@ impl<'a> At<'a> {
         if self.result == ty { Ok(()) } else { self.wrong_result(ty) }
     }
 
+    /// Checks that an operand is not a function, for an instruction that takes one elsewhere.
+    pub fn takes_value(&self, n: usize) -> Check {
+        ensure!(
+            self.op_of(self.arg(n)) != Op::Function,
+            Use,
+            "{} needs a value, but %{} is a function",
+            self.op,
+            self.arg(n)
+        );
+        Ok(())
+    }
+
     /// Checks that this instruction declares the result type.
     pub fn gives_op(&self, op: Op) -> Check {
         if self.result.op == op { Ok(()) } else { self.wrong_result(format_args!("an {op}")) }
@@ -238,6 +250,16 @@ impl<'a> At<'a> {
         self.advise(self.inst.index(), check);
     }
 
+    /// Runs a check whose fault is a warning where `is_tolerated`, and otherwise an error.
+    #[inline]
+    pub fn warn_if(&self, is_tolerated: bool, check: impl FnOnce() -> Check) -> Check {
+        if !is_tolerated {
+            return check();
+        }
+        self.warn(check);
+        Ok(())
+    }
+
     /// Checks that only these execution models run the instruction.
     #[inline]
     pub fn only_in(&self, allowed: Stages) -> Check {
@@ -251,15 +273,26 @@ impl<'a> At<'a> {
         Ok(())
     }
 
+    /// Checks that only the execution models that have a storage class run the instruction.
+    pub fn in_stages_of(&self, class: StorageClass) -> Check {
+        let (allowed, vuid) = stages::stages_of_class(class, self.vulkan);
+        self.limited(allowed, vuid, format_args!("{class} storage"))
+    }
+
     /// Checks that the instruction runs where there are neighbours to take differences with.
     pub fn needs_derivatives(&self) -> Check {
         self.only_in(stages::FRAGMENT | stages::COMPUTE | stages::MESH_EXT | stages::TASK_EXT)?;
-        let has_groups = self.stages() & stages::NO_DERIVATIVES == 0;
-        ensure!(has_groups, Mode, "outside fragment shaders, {} needs a DerivativeGroup execution mode", self.op);
-        Ok(())
+        // spirv-val asks for the mode only in a module that has a capability for it.
+        let is_declared =
+            self.has_any(&[Capability::ComputeDerivativeGroupQuadsKHR, Capability::ComputeDerivativeGroupLinearKHR]);
+        self.warn_if(!is_declared && self.op.class() == Class::Derivative, || {
+            let has_groups = self.stages() & stages::NO_DERIVATIVES == 0;
+            ensure!(has_groups, Mode, "outside fragment shaders, {} needs a DerivativeGroup execution mode", self.op);
+            Ok(())
+        })
     }
 
-    pub fn needs(&self, capability: spirel_grammar::Capability, what: impl Display) -> Check {
+    pub fn needs(&self, capability: Capability, what: impl Display) -> Check {
         ensure!(self.has(capability), Capability, "{what} needs the {capability} capability");
         Ok(())
     }

@@ -16,8 +16,7 @@ pub fn check(i: &At<'_>) -> Check {
                 Op::ControlBarrier => {
                     i.limited(CONTROL | KERNEL | WORKGROUP, "", "before SPIR-V 1.3, OpControlBarrier")
                 }
-                _ if i.vulkan => i.limited(COMPUTE | KERNEL, "SplitBarrierEXT-13552", i.op),
-                _ => Ok(()),
+                _ => i.limited(COMPUTE | KERNEL, "SplitBarrierEXT-13552", i.op),
             }
         }
         Op::MemoryBarrier => scope::ordering(i, 0),

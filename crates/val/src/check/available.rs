@@ -10,7 +10,19 @@ use spirel_grammar::{
 
 fn capabilities(i: &At<'_>, entry: &Entry) -> Check {
     let any = entry.capabilities();
-    ensure!(any.is_empty() || i.has_any(any), Capability, "{} needs the {} capability", entry.name(), either(any));
+    let vuid = || match entry.name() {
+        "TileAttachmentQCOM" => "TileAttachmentQCOM-10689",
+        "NonCoherentTileAttachmentReadQCOM" => "NonCoherentTileAttachmentReadQCOM-10690",
+        "TileShadingRateQCOM" => "TileShadingRateQCOM-10691",
+        _ => "",
+    };
+    ensure!(
+        any.is_empty() || i.has_any(any),
+        Capability[vuid()],
+        "{} needs the {} capability",
+        entry.name(),
+        either(any)
+    );
     Ok(())
 }
 
@@ -86,7 +98,7 @@ pub fn capability(i: &At<'_>) -> Check {
         (Api::Vulkan, C::Addresses | C::Linkage | C::Kernel | C::Vector16 | C::Float16Buffer | C::ImageBasic
             | C::ImageReadWrite | C::ImageMipmap | C::Pipes | C::Groups | C::DeviceEnqueue | C::LiteralSampler
             | C::AtomicStorage | C::ImageRect | C::SampledRect | C::GenericPointer | C::SubgroupDispatch
-            | C::NamedBarrier | C::PipeStorage) => false,
+            | C::NamedBarrier | C::PipeStorage | C::UniformDecoration) => false,
         _ if !env.is_opencl() => true,
         (_, C::Addresses | C::Float16Buffer | C::Int16 | C::Int8 | C::Kernel | C::Linkage | C::Vector16
             | C::ImageBasic | C::Float64 | C::Float16) => true,
@@ -97,7 +109,12 @@ pub fn capability(i: &At<'_>) -> Check {
         (_, C::ImageReadWrite) => env.api_version.major >= 2,
         _ => false,
     };
-    ensure!(is_allowed, Capability, "{env} does not have the {capability} capability");
+    let is_known = || {
+        ensure!(is_allowed, Capability, "{env} does not have the {capability} capability");
+        Ok(())
+    };
+    // spirv-val checks no capability in this environment.
+    i.warn_if(env.is_vulkan() && (env.api_version.minor, env.spirv.minor) == (1, 4), is_known)?;
     if capability == C::CooperativeMatrixKHR && i.shader {
         i.needs(C::VulkanMemoryModel, "CooperativeMatrixKHR in a shader")?;
     }

@@ -87,7 +87,7 @@ pub fn parts(i: &At<'_>) -> Check {
 
 pub fn replicate(i: &At<'_>) -> Check {
     let ty = i.result;
-    if !is_composite(ty) && ty.op != Op::TypeTensorARM {
+    if !is_composite(ty) && (ty.op != Op::TypeTensorARM || ty.args.len() < 3) {
         return i.wrong_result("a composite");
     }
     (0..if ty.is_struct() { ty.args.len() } else { 1 }).try_for_each(|n| i.takes_type(0, i.part(ty, n)))?;

@@ -12,16 +12,10 @@ pub fn function(i: &At<'_>) -> Check {
     ensure!(ty.op == Op::TypeFunction, Function, "%{} must be a function type", i.arg(1));
     i.gives_type(i.ty(ty.arg(0)))?;
     let (found, count) = (i.parameters(i.id()).count(), ty.args.len() - 1);
-    let is_complete = || {
+    i.warn_if(found < count, || {
         ensure!(found == count, Function, "{ty} has {count} parameters, but the function has {found}");
         Ok(())
-    };
-    if found > count {
-        is_complete()?
-    } else {
-        i.warn(is_complete)
-    }
-    Ok(())
+    })
 }
 
 /// `number` counts from 1.
@@ -41,6 +35,7 @@ pub fn call(i: &At<'_>) -> Check {
     ensure!(count == given, Function, "%{} takes {count} arguments, but {given} are given", i.arg(0));
     for n in 1..i.args.len() {
         let (argument, parameter) = (i.t(n), i.ty(ty.arg(n)));
+        i.takes_value(n)?;
         if argument != parameter && !(i.options.before_hlsl_legalization && point_alike(i, argument, parameter)) {
             i.takes_type(n, parameter)?;
         }
@@ -70,7 +65,7 @@ fn point_alike(i: &At<'_>, left: &Type<'_>, right: &Type<'_>) -> bool {
 fn pointer_argument(i: &At<'_>, id: u32, class: S) -> Check {
     match class {
         S::UniformConstant => return Ok(()),
-        S::Function | S::Private | S::Workgroup | S::AtomicCounter | S::TileImageEXT | S::TileAttachmentQCOM => {}
+        S::Function | S::Private | S::Workgroup | S::AtomicCounter | S::TileImageEXT | S::ShaderRecordBufferKHR => {}
         S::StorageBuffer => i.needs(C::VariablePointersStorageBuffer, "passing a StorageBuffer pointer")?,
         _ => fail!(Pointer, "the {class} pointer %{id} cannot be an argument"),
     }

@@ -64,6 +64,15 @@ fn agree(i: &At<'_>, (left, n): (&Type<'_>, usize), (right, m): (&Type<'_>, usiz
     Ok(())
 }
 
+/// The KHR and the NV instructions each take only their own matrices.
+fn of_own_extension(i: &At<'_>, ty: &Type<'_>) -> Check {
+    let is_older =
+        matches!(i.op, Op::CooperativeMatrixMulAddNV | Op::CooperativeMatrixLoadNV | Op::CooperativeMatrixStoreNV);
+    let own = if is_older { Op::TypeCooperativeMatrixNV } else { Op::TypeCooperativeMatrixKHR };
+    ensure!(ty.op == own, Cooperative, "{} takes an {own}, but {ty} is an {}", i.op, ty.op);
+    Ok(())
+}
+
 fn usage(i: &At<'_>, ty: &Type<'_>) -> Option<Use> {
     i.constant(ty.arg(USE)).map(|value| Use(value as u32))
 }
@@ -104,6 +113,7 @@ pub fn check(i: &At<'_>) -> Check {
         Op::CooperativeMatrixMulAddKHR | Op::CooperativeMatrixMulAddNV => {
             i.row(MATRIX, &[MATRIX; 3])?;
             let (a, b, c, d) = (i.t(0), i.t(1), i.t(2), i.result);
+            [a, b, c, d].into_iter().try_for_each(|ty| of_own_extension(i, ty))?;
             for (ty, wanted) in [(a, Use::MatrixAKHR), (b, Use::MatrixBKHR), (c, Use::MatrixAccumulatorKHR), (d, Use::MatrixAccumulatorKHR)] {
                 ensure!(usage(i, ty).is_none_or(|usage| usage == wanted), Cooperative, "{ty} must have the use {wanted}");
             }
@@ -206,6 +216,7 @@ fn per_element(i: &At<'_>) -> Check {
         i.operand(1)
     );
     for n in 2..i.args.len() {
+        i.takes_value(n)?;
         let is_matrix = i.t(n).is_cooperative();
         i.takes_type(n, if is_matrix { i.result } else { i.ty(parameters[n + 1]) })?;
         ensure!(
@@ -233,6 +244,10 @@ fn shared_pointer<'a>(i: &At<'a>, n: usize) -> Check<&'a Type<'a>> {
 
 /// Checks the pointer of a matrix transfer, and the memory operands at `n`.
 fn shared(i: &At<'_>, n: usize, refused: M) -> Check<usize> {
+    of_own_extension(i, if i.id() != 0 { i.result } else { i.t(1) })?;
+    if i.id() == 0 {
+        memory::writes_through(i, 0);
+    }
     let pointer = shared_pointer(i, 0)?;
     if pointer.element != 0 && !matches!(i.op, Op::CooperativeMatrixLoadTensorNV | Op::CooperativeMatrixStoreTensorNV) {
         i.takes(0, NUMBERS.pointer())?;
@@ -261,6 +276,7 @@ fn transfer(i: &At<'_>, matrix: &Type<'_>, n: usize, refused: M) -> Check {
     let Some(layout) = i.constant(i.arg(n)).map(|layout| Layout(layout as u32)) else { return Ok(()) };
     ensure!(layout.entry().is_none() || n + 1 < i.args.len(), Cooperative, "the layout {layout} needs a stride");
     if matches!(layout, Layout::RowBlockedInterleavedARM | Layout::ColumnBlockedInterleavedARM) {
+        i.needs(C::CooperativeMatrixLayoutsARM, format_args!("the layout {layout}"))?;
         i.takes(n + 1, INT.constant())?;
         let Some(stride) = i.constant(i.arg(n + 1)) else { return Ok(()) };
         ensure!(
@@ -318,7 +334,7 @@ fn vector_product(i: &At<'_>, m: usize) -> Check {
     const FIXED: Want = I32.constant();
     i.row(VECTOR, &[VECTOR, FIXED, ANY, OFFSET, FIXED])?;
     array_pointer(i, 2)?;
-    i.from(m, &[FIXED, FIXED, FIXED, BOOL, I32])?;
+    i.from(m, &[FIXED, FIXED, FIXED, BOOL.constant(), I32])?;
     let packed = [ComponentType::SignedInt8PackedNV, ComponentType::UnsignedInt8PackedNV].map(|ty| u64::from(ty.0));
     let is_plain = i.constant(i.arg(1)).is_some_and(|ty| !packed.contains(&ty));
     for (ty, n) in [(i.result, m), (i.t(0), m + 1)].into_iter().take(1 + usize::from(is_plain)) {
@@ -349,7 +365,12 @@ fn sub_array(i: &At<'_>) -> Check {
 /// Checks the array that holds one invocation's row or column of a matrix.
 fn matrix_row(i: &At<'_>, matrix: &Type<'_>, array: &Type<'_>) -> Check {
     let (component, element) = (i.element(matrix), i.element(array));
-    let Some(usage) = usage(i, matrix) else { return Ok(()) };
+    of_own_extension(i, matrix)?;
+    let is_subgroup = i.constant(matrix.arg(SCOPE)).is_none_or(|scope| scope == u64::from(Scope::Subgroup.0));
+    ensure!(is_subgroup, Cooperative, "{matrix} must have Subgroup scope to convert to or from an array");
+    let Some(usage) = usage(i, matrix).filter(|usage| usage.entry().is_some()) else {
+        fail!(Cooperative, "the use of {matrix} must be an OpConstant that names a use")
+    };
     let is_factor = usage != Use::MatrixAccumulatorKHR;
     let is_supported = component.is(F32.or_bits(16)) || component.is(INT.bits(if is_factor { 8 } else { 32 }));
     ensure!(is_supported, Cooperative, "a {usage} of {component} does not convert to an array");

@@ -6,7 +6,7 @@ use crate::fault::Check;
 use crate::stages::FRAGMENT;
 use crate::want::*;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{Capability as C, ExtSet, GlslOp as G, Op, OpenClOp as K, StorageClass as S};
+use spirel_grammar::{Capability as C, ExtSet, Extension, GlslOp as G, Op, OpenClOp as K, StorageClass as S};
 
 /// The number that ends the name of an imported set.
 pub fn version(facts: &Facts<'_>, import: u32) -> Option<u32> {
@@ -18,6 +18,8 @@ pub fn import(i: &At<'_>) -> Check {
     let Some(set) = i.module.ext_set(i.id()) else { return Ok(()) };
     let is_enabled = !set.is_non_semantic() || i.since(6) || i.uses_unlisted(Unlisted::NonSemanticInfo);
     ensure!(is_enabled, Extension, "a non-semantic set needs SPIR-V 1.6 or the SPV_KHR_non_semantic_info extension");
+    let has_graphs = set != ExtSet::GraphDebug || i.uses(Extension::SPV_ARM_graph);
+    ensure!(has_graphs, Extension, "{} needs the SPV_ARM_graph extension", set.name());
     let known = match set {
         ExtSet::ShaderDebug => 100..=u32::MAX,
         ExtSet::GraphDebug | ExtSet::ArmMlOperations => 1..=1,
@@ -127,6 +129,9 @@ fn opencl(i: &At<'_>, op: K) -> Check {
     const SHUFFLED: Want = NUMBER.vec(2).or_count(4).or_count(8).or_count(16);
     const EXPONENTS: Want = I32.or_vector().counted();
     const HALF: Want = FLOAT.bits(16);
+    if i.result.is_vector() {
+        i.gives(sized(NUMBER))?;
+    }
     match op {
         K::fract | K::modf | K::sincos => i.row(FLOATS, &[SAME]).and_then(|()| pointer(i, 1, SAME, &WRITABLE)),
         K::frexp | K::lgamma_r => i.row(FLOATS, &[SAME]).and_then(|()| pointer(i, 1, EXPONENTS, &WRITABLE)),

@@ -51,18 +51,28 @@ impl Takes {
             Op::EnqueueKernel | Op::GetKernelNDrangeSubGroupCount | Op::GetKernelNDrangeMaxSubGroupSize
             | Op::GetKernelWorkGroupSize | Op::GetKernelPreferredWorkGroupSizeMultiple | Op::GetKernelMaxNumSubgroups
             | Op::GetKernelLocalSizeForSubgroupCount | Op::CooperativeMatrixPerElementOpEXT | Op::CooperativeMatrixReduceEXT
-            | Op::CooperativeMatrixLoadTensorNV | Op::ConstantFunctionPointerINTEL
-            | Op::TaskSequenceCreateALTERA => is::FUNCTION | POINTER | MAKES_POINTER,
+            | Op::CooperativeMatrixLoadTensorNV
+            | Op::TaskSequenceCreateALTERA => is::FUNCTION | POINTER,
+            Op::ConstantFunctionPointerINTEL => is::FUNCTION | MAKES_POINTER,
             Op::Image | Op::ImageQueryLod | Op::ImageGather | Op::ImageDrefGather | Op::ImageSparseGather
             | Op::ImageSparseDrefGather => is::COMBINED,
             _ if matches!(op.0, 87..=94 | 305..=312) => is::COMBINED,
             _ if op.is_type() => is::TYPE | is::SMALL,
-            _ if matches!(op.class(), Class::Atomic | Class::Pipe | Class::Group | Class::DeviceSideEnqueue) => POINTER,
-            // Extensions add many instructions on pointers and sampled images, whose own checks say which.
-            _ if op.0 >= 4096 => POINTER | is::COMBINED | MAKES_POINTER,
+            _ if op.class() == Class::Atomic => POINTER,
+            _ if op.0 < 4096 && matches!(op.class(), Class::Pipe | Class::Group | Class::DeviceSideEnqueue) => POINTER,
+            Op::RawAccessChainNV | Op::BufferPointerEXT | Op::AllocateNodePayloadsAMDX => POINTER | MAKES_POINTER,
+            _ if op.0 >= 4096 && takes_pointers(op) => POINTER,
+            _ if op.0 >= 4096 && !op.is_constant() => is::COMBINED,
             _ => 0,
         })
     }
+}
+
+/// Whether an extension's instruction is of a family that works on logical pointers. Its own checks say where.
+fn takes_pointers(op: Op) -> bool {
+    const FAMILIES: &str = "CooperativeMatrixLoad CooperativeMatrixStore CooperativeVector RayQuery HitObject TraceRay
+        TraceMotion ExecuteCallableKHR EmitMeshTasks NodePayload Predicated Untyped";
+    op.entry().is_some_and(|entry| FAMILIES.split_ascii_whitespace().any(|family| entry.name().contains(family)))
 }
 
 #[inline(always)]
@@ -120,7 +130,7 @@ fn operand(i: &At<'_>, id: u32, takes: u16, memo: &mut Memo<'_>) -> Check {
             refused == 0 || refused == is::GLOBAL_VARIABLE && memo.last_user[def.place as usize] == memo.function
         }
         true => refused == 0 && def.is & is::COMBINED == 0 && i.flow.dominates(def.block, i.block),
-        false if def.op == Op::Label => refused == 0 && i.op != Op::ExtInst,
+        false if def.op == Op::Label => refused == 0 && i.op != Op::ExtInst && i.block != 0,
         false => refused == 0 && def.place != 0 && takes & FORWARD != 0 && i.block == 0,
     };
     if is_usual { Ok(()) } else { unusual(i, id, def, takes, memo) }
@@ -128,14 +138,18 @@ fn operand(i: &At<'_>, id: u32, takes: u16, memo: &mut Memo<'_>) -> Check {
 
 #[inline(never)]
 fn first_sight(i: &At<'_>, memo: &mut Memo<'_>) -> Check<Takes> {
+    if let Some(&takes) = memo.seen_above.get(&i.op) {
+        return Ok(takes);
+    }
     available::opcode(i)?;
     let is_id = |operand: &Operand| {
         operand.kind.is_id_use() || matches!(operand.kind, OperandKind::IdResult | OperandKind::PairIdRefIdRef)
     };
     let has_only_ids = i.op.entry().is_some_and(|entry| entry.operands().iter().all(is_id));
     let takes = Takes(Takes::of(i.op).0 | if has_only_ids { ONLY_IDS } else { 0 });
-    if let Some(seen) = memo.seen.get_mut(i.op.0 as usize) {
-        *seen = takes;
+    match memo.seen.get_mut(i.op.0 as usize) {
+        Some(seen) => *seen = takes,
+        None => _ = memo.seen_above.insert(i.op, takes),
     }
     Ok(takes)
 }
@@ -146,7 +160,7 @@ fn extended_takes(i: &At<'_>) -> u16 {
         Some((ExtSet::Glsl | ExtSet::OpenCl, _)) | None => 0,
         _ if i.op == Op::ExtInstWithForwardRefsKHR => DESCRIBES | FORWARD,
         // Composites name their members, and functions their bodies.
-        Some((ExtSet::DebugInfo | ExtSet::OpenClDebug, 10 | 20) | (ExtSet::GraphDebug, _)) => DESCRIBES | FORWARD,
+        Some((ExtSet::DebugInfo | ExtSet::OpenClDebug, 10 | 20)) => DESCRIBES | FORWARD,
         Some((set, _)) if set.is_debug_info() || i.def(i.id()).is & is::NON_SEMANTIC != 0 => DESCRIBES,
         Some(_) => is::UNTYPED | is::SMALL | is::FUNCTION,
     }
@@ -159,6 +173,9 @@ fn result(i: &At<'_>, takes: u16) -> Check {
     ensure!(def.is & is::TYPE != 0, Use, "the result type %{id} must be a type, but is an {}", def.op);
     ensure!(def.place as usize <= i.inst.index(), Undefined, "%{id} is used before its definition");
     ensure!(def.op != Op::TypeFunction, Use, "no value has the function type %{id}");
+    if i.result.is_pointer() {
+        i.in_stages_of(i.result.class)?;
+    }
     if takes & MAKES_POINTER == 0 && i.is_logical_pointer(i.result) {
         let (op, class) = (i.op, i.result.class);
         let may_give = varies(op) || matches!(op, Op::Load | Op::FunctionCall | Op::Function | Op::ConstantNull);
@@ -189,9 +206,9 @@ fn unusual(i: &At<'_>, id: u32, def: Def, takes: u16, memo: &mut Memo<'_>) -> Ch
     ensure!(def.place != 0, Undefined, "%{id} is never defined");
     if def.place as usize > i.inst.index() {
         let is_forward = takes & FORWARD != 0
-            || def.op == Op::Label && i.op != Op::ExtInst
+            || def.op == Op::Label && i.op != Op::ExtInst && i.block != 0
             || def.op == Op::Function && i.op != Op::ExtInst
-            || def.op == Op::GraphARM
+            || def.op == Op::GraphARM && i.op != Op::ExtInst
             || def.is & is::FORWARD_POINTER != 0 && takes & is::TYPE != 0 && i.ty(id).is_pointer();
         ensure!(is_forward, Undefined, "%{id} is used before its definition");
     }

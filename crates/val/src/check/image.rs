@@ -195,9 +195,14 @@ pub fn origin(i: &At<'_>, n: usize, part: usize) -> u32 {
 }
 
 fn marked(i: &At<'_>, n: usize, part: usize, mark: D) -> Check {
+    let vuid = match i.op {
+        Op::ImageSampleWeightedQCOM => "RuntimeSpirv-OpImageSampleWeightedQCOM-06981",
+        Op::ImageBlockMatchSSDQCOM | Op::ImageBlockMatchSADQCOM => "RuntimeSpirv-OpImageBlockMatchSSDQCOM-06984",
+        _ => "RuntimeSpirv-OpImageBlockMatchWindow-09221",
+    };
     ensure!(
         i.is_decorated(origin(i, n, part), mark),
-        Image,
+        Image[vuid],
         "{} must be loaded from a variable with {mark}",
         i.operand(n)
     );
@@ -345,7 +350,7 @@ fn read(i: &At<'_>) -> Check {
         let id = i.arg(1);
         let is_origin = i.op_of(id) == Op::ConstantNull
             || i.op_of(id) == Op::ConstantComposite && i.args_of(id).iter().all(|&part| i.constant(part) == Some(0));
-        ensure!(!i.vulkan || is_origin, Image["SubpassData-04660"], "subpass data must be read at the constant (0, 0)");
+        ensure!(is_origin, Image["SubpassData-04660"], "subpass data must be read at the constant (0, 0)");
     }
     image_operands::check(i, &image, ty, 2, image_operands::Kind::Read)
 }

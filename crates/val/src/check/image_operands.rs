@@ -109,6 +109,11 @@ fn operand(i: &At<'_>, image: &Image<'_>, flag: O, mask: O, n: usize, kind: Kind
 
 fn signedness(i: &At<'_>, image: &Image<'_>, texel: &Type<'_>, mask: O) -> Check {
     let (extends_sign, extends_zero) = (mask.contains(O::SignExtend), mask.contains(O::ZeroExtend));
+    ensure!(
+        !(extends_sign || extends_zero) || texel.is(INTS),
+        ImageOperand,
+        "only integers can be extended, not {texel}"
+    );
     ensure!(!(extends_zero && texel.is_signed()), ImageOperand, "ZeroExtend cannot give the signed {texel}");
     let (format, ty) = (image.format, image.sampled_type);
     if i.vulkan && format >= F::Rgba32i {

@@ -53,7 +53,7 @@ fn unusual_load(i: &At<'_>, class: S) -> Check {
         "{ty} holds a runtime array, so it cannot be loaded"
     );
     small(ty)?;
-    let reads_output = i.vulkan && class == S::Output && i.stages() & stages::MESH_EXT != 0;
+    let reads_output = class == S::Output && i.stages() & stages::MESH_EXT != 0;
     ensure!(!reads_output, Stage["MeshEXT-07107"], "a mesh shader cannot read its outputs");
     if i.vulkan && ty.is_descriptor() && i.has(C::DescriptorHeapEXT) && class == S::UniformConstant {
         let (heap, vuid) = match ty.op {
@@ -89,7 +89,9 @@ pub fn store(i: &At<'_>) -> Check {
     if matches!(pointer.class, S::StorageBuffer | S::Uniform) {
         i.warn(|| unmarked(i, 0));
     }
-    if pointer.element != object.id || object.holds(has::SMALL | has::DESCRIPTOR | has::NO_NULL | has::LOGICAL_POINTER)
+    if pointer.element != object.id
+        || object.id == 0
+        || object.holds(has::SMALL | has::DESCRIPTOR | has::NO_NULL | has::LOGICAL_POINTER)
     {
         unusual_store(i, pointer, object)?;
     }
@@ -165,7 +167,7 @@ pub fn operands(i: &At<'_>, mut n: usize, pointers: &[&Type<'_>], refused: M, ac
     if mask.contains(M::Aligned) {
         let (alignment, largest) = (i.arg(n), accessed.width / 8);
         ensure!(alignment.is_power_of_two(), Access, "the alignment {alignment} must be a power of two");
-        let is_enough = !(is_physical && i.vulkan) || alignment >= largest;
+        let is_enough = !is_physical || alignment >= largest;
         ensure!(
             is_enough,
             Access["PhysicalStorageBuffer64-06314"],
@@ -190,7 +192,9 @@ pub fn operands(i: &At<'_>, mut n: usize, pointers: &[&Type<'_>], refused: M, ac
         let is_shared = matches!(class, S::Workgroup | S::CrossWorkgroup | S::Generic | S::TaskPayloadWorkgroupEXT);
         ensure!(is_buffer || is_shared, Access, "NonPrivatePointer does not apply to {class} storage");
     }
-    Ok(n + (mask.0 & (M::AliasScopeINTELMask | M::NoAliasINTELMask).0).count_ones() as usize)
+    let end = n + (mask.0 & (M::AliasScopeINTELMask | M::NoAliasINTELMask).0).count_ones() as usize;
+    let is_list = |n| i.warn_if(i.t(n).id != 0, || i.takes_op(n, Op::AliasScopeListDeclINTEL));
+    (n..end).try_for_each(is_list).map(|()| end)
 }
 
 pub fn copy(i: &At<'_>) -> Check {

@@ -16,7 +16,7 @@ pub fn check(i: &At<'_>) -> Check {
         Op::MemoryModel => available::memory_model(i)?,
         Op::SamplerImageAddressingModeNV => ensure!(matches!(i.arg(0), 32 | 64), Operand, "the width must be 32 or 64, not {}", i.arg(0)),
         Op::TypeForwardPointer => types::forward_pointer(i)?,
-        Op::Undef => {
+        Op::Undef | Op::PoisonKHR => {
             ensure!(!i.result.is(VOID), ResultType, "there is no undefined value of type void");
             ensure!(!i.result.holds(has::SMALL), SmallType, "{} is enabled for storage only, so it has no undefined value", i.result);
         }
@@ -41,6 +41,9 @@ pub fn check(i: &At<'_>) -> Check {
             ensure!(composite::match_logically(i, declared, message, |_, _| true), OperandType, "{message} does not match {declared} logically");
         }
 
+        Op::ConditionalCapabilityINTEL | Op::ConditionalExtensionINTEL => i.needs(Capability::SpecConditionalINTEL, i.op)?,
+        // Front ends give a pointer, or its type.
+        Op::SizeOf if i.t(0).id == 0 => i.in_stages_of(types::declared(i, 0)?.class)?,
         Op::ReadClockKHR => clock(i)?,
         Op::AssumeTrueKHR => i.takes(0, BOOL)?,
         Op::ExpectKHR => i.row(INTS.or(BOOL), &[SAME, SAME])?,
@@ -81,7 +84,12 @@ fn mesh_outputs(i: &At<'_>) -> Check {
     i.only_in(MESH_EXT)?;
     for (n, mode) in [ExecutionMode::OutputVertices, ExecutionMode::OutputPrimitivesEXT].into_iter().enumerate() {
         if let (Some(count), Some(&[most])) = (i.constant(i.arg(n)), i.mode(i.function(), mode)) {
-            ensure!(count <= most.into(), Operand, "{} is {count}, above the {most} of {mode}", i.operand(n));
+            ensure!(
+                count <= most.into(),
+                Operand[["RuntimeSpirv-MeshEXT-07332", "RuntimeSpirv-MeshEXT-07333"][n]],
+                "{} is {count}, above the {most} of {mode}",
+                i.operand(n)
+            );
         }
     }
     Ok(())

@@ -38,6 +38,7 @@ use spirel_grammar::Op;
 struct Memo<'a> {
     /// For each of the lowest opcodes, once it has been found available, its [`ids::Takes`].
     seen: [ids::Takes; 512],
+    seen_above: FxHashMap<Op, ids::Takes>,
     /// For each global variable by instruction index, the last function that used it.
     last_user: Vec<u32>,
     /// For each block, the last phi that named it.
@@ -55,6 +56,7 @@ struct Memo<'a> {
 pub fn instructions(facts: &Facts<'_>) {
     let mut memo = Memo {
         seen: [ids::Takes::UNSEEN; 512],
+        seen_above: FxHashMap::default(),
         last_user: vec![0; facts.variable_stages.len()],
         last_phi: vec![0; facts.blocks.len()],
         enumerants: [u64::MAX; 128],

@@ -23,6 +23,15 @@ pub fn check(i: &At<'_>) -> Check {
     if matches!(i.op, Op::TraceRayKHR | Op::TraceRayMotionNV | Op::ReportIntersectionKHR | Op::ExecuteCallableKHR) {
         repacks(i)?;
     }
+    for n in (0..i.args.len().min(2)).filter(|&n| i.pointee(i.t(n)).is(RAY_QUERY.or(HIT_OBJECT)) && i.op.0 >= 4096) {
+        // spirv-val asks this only of the instructions of ray queries.
+        i.warn_if(!i.name().starts_with("OpRayQuery"), || {
+            let source = i.op_of(i.arg(n));
+            let is_object = matches!(source, Op::Variable | Op::FunctionParameter | Op::AccessChain);
+            ensure!(is_object, Operand, "{} must be a variable, a parameter or an OpAccessChain, not an {source}", i.operand(n));
+            Ok(())
+        })?;
+    }
     match i.op {
         Op::TraceRayKHR => trace(i, 0, 0).and_then(|()| i.only_in(TRACING)),
         Op::TraceRayMotionNV => trace(i, 0, 1).and_then(|()| i.only_in(TRACING)),

@@ -76,6 +76,7 @@ pub fn graph(i: &At<'_>, op: u32) -> Check {
         GraphDebugOp::DebugGraph => i.takes_op(0, Op::GraphARM),
         GraphDebugOp::DebugOperation => {
             sibling(i, 0, GraphDebugOp::DebugGraph.0, "DebugGraph")?;
+            ensure!(i.args.len() > 2, Reflection, "an operation needs at least one instruction");
             let graph = &i.functions[i.function_row(i.arg_of(i.arg(0), 2))];
             for &id in &i.args[2..] {
                 ensure!(

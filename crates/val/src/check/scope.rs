@@ -1,7 +1,7 @@
 //! Scopes and memory semantics.
 
 use super::At;
-use crate::fault::Check;
+use crate::fault::{Check, WithVuid};
 use crate::stages::*;
 use crate::want::I32;
 use spirel_grammar::{Capability as C, Class, MemoryModel, MemorySemantics as M, Op, Scope};
@@ -16,9 +16,7 @@ fn known(i: &At<'_>, n: usize) -> Check<Option<u32>> {
     i.takes(n, I32)?;
     let value = i.constant(i.arg(n));
     match value {
-        None if i.shader && i.has_any(&[C::CooperativeMatrixNV, C::CooperativeMatrixKHR]) => {
-            i.takes(n, I32.constant())?
-        }
+        None if i.shader && i.has(C::CooperativeMatrixNV) => i.takes(n, I32.constant())?,
         None if i.shader => i.takes_op(n, Op::Constant)?,
         _ => {}
     }
@@ -59,8 +57,12 @@ pub fn execution(i: &At<'_>, n: usize) -> Check {
 pub fn memory(i: &At<'_>, n: usize) -> Check {
     let Some(scope) = any(i, n)? else { return Ok(()) };
     match scope {
-        Scope::QueueFamily => i.needs(C::VulkanMemoryModel, "QueueFamily scope"),
-        Scope::Device if i.has(C::VulkanMemoryModel) => i.needs(C::VulkanMemoryModelDeviceScope, "Device scope"),
+        Scope::QueueFamily => {
+            i.needs(C::VulkanMemoryModel, "QueueFamily scope").vuid("RuntimeSpirv-vulkanMemoryModel-06266")
+        }
+        Scope::Device if i.has(C::VulkanMemoryModel) => {
+            i.needs(C::VulkanMemoryModelDeviceScope, "Device scope").vuid("RuntimeSpirv-vulkanMemoryModel-06265")
+        }
         _ if !i.vulkan => Ok(()),
         Scope::CrossDevice => fail!(Scope["None-04638"], "Vulkan does not have CrossDevice memory scope"),
         Scope::Subgroup if i.options.target_env.api_version.minor == 0 => {
@@ -128,9 +130,8 @@ fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
         _ => {}
     }
     let (is_relaxed, has_storage) = (order.0 == 0, flags.intersects(VULKAN_STORAGE));
-    if i.vulkan {
+    if is_strict(i) {
         match op {
-            Op::MemoryBarrier => ensure!(!is_relaxed, Semantics["MemorySemantics-10869"], "{op} cannot be relaxed"),
             Op::ControlBarrierArriveEXT => {
                 ensure!(is_relaxed || order == M::Release, Semantics["MemorySemantics-13556"], "{op} cannot be {order}")
             }
@@ -141,6 +142,7 @@ fn semantics(i: &At<'_>, n: usize, scope: usize) -> Check {
         }
     }
     if is_strict(i) {
+        ensure!(!is_relaxed || op != Op::MemoryBarrier, Semantics["MemorySemantics-10869"], "{op} cannot be relaxed");
         ensure!(
             is_relaxed || has_storage,
             Semantics["MemorySemantics-10870"],

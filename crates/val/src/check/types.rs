@@ -79,18 +79,22 @@ fn integer(i: &At<'_>) -> Check {
         [C::StorageBuffer8BitAccess, C::StoragePushConstant8, C::WorkgroupMemoryExplicitLayout8BitAccessKHR];
     match width {
         32 => {}
-        1.. if i.has(C::ArbitraryPrecisionIntegersALTERA) => {}
+
         8 if i.has_any(&stores_bytes) => {}
         16 if stores_16_bits(i) => {}
-        4 => i.needs(C::Int4TypeINTEL, "a 4-bit integer")?,
+
         8 => i.needs(C::Int8, "an 8-bit integer")?,
         16 => i.needs(C::Int16, "a 16-bit integer")?,
         64 => i.needs(C::Int64, "a 64-bit integer")?,
+        1.. if i.has(C::ArbitraryPrecisionIntegersALTERA) => {}
+        4 => i.needs(C::Int4TypeINTEL, "a 4-bit integer")?,
         _ => fail!(Type, "an integer must have 8, 16, 32 or 64 bits, not {width}"),
     }
     ensure!(signedness <= 1, Type, "the signedness must be 0 or 1, not {signedness}");
-    ensure!(signedness == 0 || !i.has(C::Kernel), Type, "with the Kernel capability, the signedness must be 0");
-    Ok(())
+    i.warn_if(width != 32, || {
+        ensure!(signedness == 0 || !i.has(C::Kernel), Type, "with the Kernel capability, the signedness must be 0");
+        Ok(())
+    })
 }
 
 fn float(i: &At<'_>) -> Check {
@@ -150,7 +154,7 @@ fn array(i: &At<'_>) -> Check {
     if i.op == Op::TypeArray {
         let length = i.arg(1);
         i.takes(1, INT.constant())?;
-        let is_positive = i.default_value(length).is_none_or(|value| value != 0 && !i.is_negative(length));
+        let is_positive = i.constant(length).is_none_or(|value| value != 0 && !i.is_negative(length));
         ensure!(is_positive, Type, "the length %{length} must be at least 1");
     }
     Ok(())
@@ -186,17 +190,19 @@ fn structure(i: &At<'_>, ty: &Type<'_>) -> Check {
             other.unwrap_or(0)
         );
     }
-    if i.vulkan && !i.options.before_hlsl_legalization {
-        if i.has(C::DescriptorHeapEXT) {
-            ensure!(
-                !ty.holds(has::OPAQUE | has::SAMPLED_IMAGE),
-                Type["DescriptorHeapEXT-11482"],
-                "a struct's opaque members must be descriptors"
-            );
-        } else {
-            let opaque = if i.has(C::BindlessTextureNV) { has::OPAQUE } else { has::OPAQUE | has::DESCRIPTOR };
-            ensure!(!ty.holds(opaque), Type["None-04667"], "a struct cannot hold an opaque type");
-        }
+    if i.vulkan && !i.options.before_hlsl_legalization && ty.holds(has::OPAQUE | has::DESCRIPTOR) {
+        // Front ends keep ray queries and hit objects in structs, and spirv-val lets them.
+        let (opaque, vuid, what) = match () {
+            _ if i.has(C::DescriptorHeapEXT) => {
+                (has::SAMPLED_IMAGE, "DescriptorHeapEXT-11482", " other than a descriptor")
+            }
+            _ if i.has(C::BindlessTextureNV) => (0, "None-04667", " other than a handle"),
+            _ => (has::DESCRIPTOR, "None-04667", ""),
+        };
+        i.warn_if(!ty.holds(opaque | has::OPAQUE_OBJECT), || {
+            ensure!(!ty.holds(opaque | has::OPAQUE), Type[vuid], "a struct cannot hold an opaque type{what}");
+            Ok(())
+        })?;
     }
     Ok(())
 }

@@ -76,7 +76,11 @@ fn initialized(i: &At<'_>, class: S, ty: &Type<'_>, id: u32) -> Check {
             )
         }
         _ if i.vulkan => fail!(Variable["OpVariable-04651"], "a {class} variable cannot have an initializer"),
-        S::Input | S::PushConstant | S::TaskPayloadWorkgroupEXT => {
+        S::Input
+        | S::PushConstant
+        | S::TaskPayloadWorkgroupEXT
+        | S::HitObjectAttributeNV
+        | S::HitObjectAttributeEXT => {
             fail!(Variable, "a {class} variable cannot have an initializer")
         }
         _ => {}
@@ -102,6 +106,8 @@ fn global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
             | S::PushConstant
             | S::ShaderRecordBufferKHR
             | S::AtomicCounter
+            | S::TileImageEXT
+            | S::TileAttachmentQCOM
             | S::Image => {
                 fail!(Variable, "{ty} holds a boolean, which has no size in {class} storage")
             }
@@ -121,11 +127,12 @@ fn global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
     {
         ensure!(ty.block, Variable, "an untyped Workgroup variable must hold a Block, not {ty}");
     }
+    tile(i, class, ty)?;
     if i.vulkan { vulkan_global(i, class, ty) } else { Ok(()) }
 }
 
 fn vulkan_global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
-    let (element, decorated) = (i.unarrayed(ty), |kind| i.is_decorated(i.id(), kind));
+    let element = i.unarrayed(ty);
     match class {
         S::UniformConstant if ty.id != 0 => {
             ensure!(
@@ -144,26 +151,6 @@ fn vulkan_global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
                 !ty.holds(has::FLOAT8 | has::MICROSCALING),
                 Variable["OpTypeFloat-10823"],
                 "an {class} cannot hold an 8-bit float"
-            );
-        }
-        S::TileImageEXT => {
-            let is_tile = element.op == Op::TypeImage && Dim(element.arg(1)) == Dim::TileImageDataEXT;
-            ensure!(is_tile, Variable["None-08724"], "TileImageEXT storage is only for tile images, not {ty}");
-        }
-        S::TileAttachmentQCOM => {
-            if element.op == Op::TypeImage {
-                ensure!(element.arg(1) == 1, Variable["OpTypeImage-10693"], "a tile attachment must be a 2D image");
-            }
-            let is_bound = decorated(D::DescriptorSet) && decorated(D::Binding);
-            ensure!(
-                is_bound,
-                Variable["TileAttachmentQCOM-10695"],
-                "a tile attachment needs DescriptorSet and Binding"
-            );
-            ensure!(
-                !decorated(D::Component),
-                Variable["TileAttachmentQCOM-10696"],
-                "a tile attachment cannot have a Component"
             );
         }
         _ => {}
@@ -228,6 +215,39 @@ fn contents(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
                 class == S::StorageBuffer && block.block || class == S::Uniform || class == S::ShaderRecordBufferKHR;
             ensure!(is_buffer, Variable[VUID], "{block} ends with a runtime array, so it must be a buffer's block");
         }
+    }
+    Ok(())
+}
+
+fn tile(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
+    let (element, decorated) = (i.unarrayed(ty), |kind| i.is_decorated(i.id(), kind));
+    match class {
+        S::TileImageEXT => {
+            let is_tile = element.op == Op::TypeImage && Dim(element.arg(1)) == Dim::TileImageDataEXT;
+            ensure!(is_tile, Variable["None-08724"], "TileImageEXT storage is only for tile images, not {ty}");
+        }
+        S::TileAttachmentQCOM => {
+            if element.op == Op::TypeImage {
+                ensure!(element.arg(1) == 1, Variable["OpTypeImage-10693"], "a tile attachment must be a 2D image");
+                ensure!(
+                    element.arg(5) != 0,
+                    Variable["OpTypeImage-10694"],
+                    "a tile attachment must have Sampled 1 or 2"
+                );
+            }
+            let is_bound = decorated(D::DescriptorSet) && decorated(D::Binding);
+            ensure!(
+                is_bound,
+                Variable["TileAttachmentQCOM-10695"],
+                "a tile attachment needs DescriptorSet and Binding"
+            );
+            ensure!(
+                !decorated(D::Component),
+                Variable["TileAttachmentQCOM-10696"],
+                "a tile attachment cannot have a Component"
+            );
+        }
+        _ => {}
     }
     Ok(())
 }

@@ -24,6 +24,9 @@ pub fn survey(s: &Survey<'_>) {
             Op::Extension => extension(s, inst),
             Op::TypeVector | Op::TypeVectorIdEXT => vector(s, inst),
             Op::TypeStruct => descriptors(s, inst),
+            Op::ConstantSizeOfEXT if s.ty(inst.ty()).width == 64 => {
+                need!(s, inst.index(), "OpConstantSizeOfEXT-11475", any("shader64BitIndexing"), "a 64-bit size")
+            }
             _ => {}
         }
     }

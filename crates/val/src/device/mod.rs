@@ -119,6 +119,9 @@ fn survey(facts: &Facts<'_>, profile: &Profile) -> Vec<Found> {
     variables::survey(&survey);
     stages::survey(&survey);
     cooperative::types(&survey);
+    if facts.has(Capability::ShaderEnqueueAMDX) {
+        operations::output_nodes(&survey);
+    }
     if facts.has(Capability::GeometryStreams) {
         operations::streams(&survey);
     }

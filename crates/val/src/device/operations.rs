@@ -159,3 +159,17 @@ pub fn streams(s: &Survey<'_>) {
         }
     }
 }
+
+/// The places that allocate payloads for other nodes of a work graph.
+pub fn output_nodes(s: &Survey<'_>) {
+    for (count, i) in (1..).zip(s.code().filter(|i| i.op == Op::AllocateNodePayloadsAMDX)) {
+        let any_of = limit("maxExecutionGraphShaderOutputNodes", count);
+        need!(
+            s,
+            i.inst.index(),
+            "maxExecutionGraphShaderOutputNodes-09197",
+            any_of,
+            "allocating payloads in {count} places"
+        );
+    }
+}

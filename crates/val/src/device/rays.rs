@@ -18,10 +18,13 @@ struct Form {
 }
 
 /// At most one flag of each set.
-const RIVALS: [&[F]; 3] = [
-    &[F::SkipTrianglesKHR, F::SkipAABBsKHR],
-    &[F::SkipTrianglesKHR, F::CullBackFacingTrianglesKHR, F::CullFrontFacingTrianglesKHR],
-    &[F::OpaqueKHR, F::NoOpaqueKHR, F::CullOpaqueKHR, F::CullNoOpaqueKHR],
+const RIVALS: [(&[F], &str); 3] = [
+    (&[F::SkipTrianglesKHR, F::SkipAABBsKHR], "flags that skip both triangles and boxes"),
+    (
+        &[F::SkipTrianglesKHR, F::CullBackFacingTrianglesKHR, F::CullFrontFacingTrianglesKHR],
+        "several flags that drop triangles",
+    ),
+    (&[F::OpaqueKHR, F::NoOpaqueKHR, F::CullOpaqueKHR, F::CullNoOpaqueKHR], "several flags about opacity"),
 ];
 
 #[rustfmt::skip]
@@ -54,8 +57,7 @@ pub fn survey(s: &Survey<'_>, i: &At<'_>) {
         (time.iter().any(|time| !(0.0..=1.0).contains(time)), "a time outside 0 to 1"),
     ];
     let flags = F(i.constant(i.arg(flags)).unwrap_or(0) as u32);
-    let clashes = RIVALS
-        .map(|set| (set.iter().filter(|&&flag| flags.contains(flag)).count() > 1, "flags that exclude each other"));
+    let clashes = RIVALS.map(|(set, what)| (set.iter().filter(|&&flag| flags.contains(flag)).count() > 1, what));
     for ((is_broken, what), number) in broken.into_iter().chain(clashes).zip(values.into_iter().chain(rivals)) {
         if is_broken && number != 0 {
             need!(s, i.inst.index(), &format!("{name}-{number:05}"), NOTHING, "a ray with {what}");

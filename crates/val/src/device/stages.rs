@@ -63,6 +63,9 @@ impl Stage<'_> {
             M::LocalSizeId => ("maintenance4", "LocalSizeId-06434".into()),
             M::Isolines => ("tessellationIsolines", "tessellationShader-06326".into()),
             M::PointMode => ("tessellationPointMode", "tessellationShader-06327".into()),
+            M::OutputPoints if stage & MESH != 0 && !self.uses_point_size() => {
+                return need!(s, at, "MeshEXT-09218", any("maintenance5"), "a mesh of points without a PointSize");
+            }
             M::MaximallyReconvergesKHR => ("shaderMaximalReconvergence", String::new()),
             M::EarlyAndLateFragmentTestsAMD => early_and_late(6767),
             M::StencilRefUnchangedFrontAMD => early_and_late(6768),
@@ -81,6 +84,10 @@ impl Stage<'_> {
             _ => return self.amounts(at, mode, operands),
         };
         need!(s, at, &vuid, any(feature), "the {mode} execution mode");
+    }
+
+    fn uses_point_size(&self) -> bool {
+        self.used.iter().flat_map(|&id| self.s.built_ins_of(id)).any(|applied| applied.value() == B::PointSize.0)
     }
 
     fn amounts(&self, at: usize, mode: M, operands: &[u32]) {

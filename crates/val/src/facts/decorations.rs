@@ -3,7 +3,7 @@
 use super::{Facts, Type, is};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::Inst;
-use spirel_grammar::{Decoration, Op};
+use spirel_grammar::{BuiltIn, Decoration, Op};
 
 /// One decoration on one id or member.
 #[derive(Clone, Copy)]
@@ -22,6 +22,12 @@ impl Applied<'_> {
     }
 }
 
+/// The decorations at the start that belong. There are usually few, but a search keeps many from costing their number.
+#[inline]
+fn leading<'a, 'm>(all: &'a [Applied<'m>], belongs: impl Fn(&Applied<'m>) -> bool) -> &'a [Applied<'m>] {
+    &all[..all.iter().take(4).position(|applied| !belongs(applied)).unwrap_or_else(|| all.partition_point(belongs))]
+}
+
 impl<'m> Facts<'m> {
     pub(super) fn record_decoration(&mut self, inst: Inst<'m>) {
         let (target, member, kind, params) = match (inst.op(), inst.args()) {
@@ -38,7 +44,7 @@ impl<'m> Facts<'m> {
 
     /// Sorts the decorations, and copies those of groups to their targets.
     pub(super) fn finish_decorations(&mut self) {
-        self.decorations.sort_by_key(|applied| (applied.target, applied.member));
+        self.decorations.sort_by_key(|applied| (applied.target, applied.member, applied.kind));
         let (mut copies, mut done, mut groups) = (Vec::new(), FxHashSet::default(), FxHashMap::default());
         for inst in self.group_uses.iter().map(|&index| self.module.inst(index as usize)) {
             let (group, targets) = (inst.args()[0], &inst.args()[1..]);
@@ -57,7 +63,7 @@ impl<'m> Facts<'m> {
         if !copies.is_empty() {
             copies.iter().for_each(|copy| self.defs.get_mut(copy.target).is |= is::DECORATED);
             self.decorations.append(&mut copies);
-            self.decorations.sort_by_key(|applied| (applied.target, applied.member));
+            self.decorations.sort_by_key(|applied| (applied.target, applied.member, applied.kind));
         }
     }
 
@@ -67,7 +73,7 @@ impl<'m> Facts<'m> {
             return &[];
         }
         let rest = &self.decorations[self.decorations.partition_point(|applied| applied.target < id)..];
-        &rest[..rest.iter().take_while(|applied| applied.target == id).count()]
+        leading(rest, |applied| applied.target == id)
     }
 
     pub fn decorations_of(&self, id: u32, member: Option<u32>) -> &[Applied<'m>] {
@@ -75,12 +81,15 @@ impl<'m> Facts<'m> {
             return &[];
         }
         let rest = &self.decorations[self.decorations.partition_point(|d| (d.target, d.member) < (id, member))..];
-        &rest[..rest.iter().take_while(|d| (d.target, d.member) == (id, member)).count()]
+        leading(rest, |applied| (applied.target, applied.member) == (id, member))
     }
 
     /// The first parameter of a decoration, or 0 if it has none.
     pub fn decoration(&self, id: u32, member: Option<u32>, kind: Decoration) -> Option<u32> {
-        self.decorations_of(id, member).iter().find(|applied| applied.kind == kind).map(Applied::value)
+        let own = self.decorations_of(id, member);
+        own.get(own.partition_point(|applied| applied.kind < kind))
+            .filter(|applied| applied.kind == kind)
+            .map(Applied::value)
     }
 
     /// The decorations that make a variable or its block's members built-ins.
@@ -97,6 +106,17 @@ impl<'m> Facts<'m> {
             None if self.type_of(applied.target).is_pointer() => self.data_type(applied.target),
             None => self.type_of(applied.target),
         }
+    }
+
+    /// The decorations that make something other than a group a built-in.
+    pub fn built_ins(&self) -> impl Iterator<Item = &Applied<'m>> {
+        let all = self.decorations.iter().filter(|applied| applied.kind == Decoration::BuiltIn);
+        all.filter(|applied| self.op_of(applied.target) != Op::DecorationGroup)
+    }
+
+    /// The decoration of the constant that sets every workgroup's size.
+    pub fn workgroup_size(&self) -> Option<&Applied<'m>> {
+        self.built_ins().find(|applied| applied.value() == BuiltIn::WorkgroupSize.0)
     }
 
     pub fn is_decorated(&self, id: u32, kind: Decoration) -> bool {

@@ -4,7 +4,7 @@ use super::{EntryPoint, Facts, Type};
 use crate::want::FLOAT;
 use rustc_hash::FxHashMap;
 use spirel_eval::{Operation, Scalar, Value, evaluate};
-use spirel_grammar::{BuiltIn, Decoration as D, ExecutionMode as M, Op};
+use spirel_grammar::{Decoration as D, ExecutionMode as M, Op};
 
 #[derive(Clone, Copy, Default)]
 pub struct Size {
@@ -51,9 +51,7 @@ fn round_up(size: u64, alignment: u64) -> u64 {
 
 impl<'a> Measures<'a> {
     pub fn new(facts: &'a Facts<'a>) -> Self {
-        let mut sizes =
-            facts.decorations.iter().filter(|it| it.kind == D::BuiltIn && it.value() == BuiltIn::WorkgroupSize.0);
-        let size_constant = sizes.next().map(|applied| (applied.at as usize, applied.target));
+        let size_constant = facts.workgroup_size().map(|applied| (applied.at as usize, applied.target));
         let mut measures =
             Measures { facts, computed: FxHashMap::default(), sizes: FxHashMap::default(), size_constant };
         for inst in facts.module.insts().take_while(|inst| inst.op() != Op::Function) {

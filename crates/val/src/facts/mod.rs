@@ -109,7 +109,7 @@ pub struct Facts<'m> {
     defs: IdMap<Def>,
     /// Row 0 stands for no type.
     pub types: Vec<Type<'m>>,
-    /// Sorted by target, and within a target by member.
+    /// Sorted by target, then member, then kind.
     pub decorations: Vec<Applied<'m>>,
     /// Block 0 and function 0 stand for everything outside functions.
     pub blocks: Vec<Block>,

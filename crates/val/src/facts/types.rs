@@ -43,6 +43,8 @@ pub mod has {
     pub const INTEGER: u32 = 1 << 28;
     /// An array whose length can be specialized.
     pub const SPEC_ARRAY: u32 = 1 << 29;
+    /// An opaque type other than a descriptor, a ray query or a hit object.
+    pub const OPAQUE_OBJECT: u32 = 1 << 30;
     pub const NO_LOCATIONS: u32 =
         BOOL | RUNTIME_ARRAY | COOPERATIVE_MATRIX | DESCRIPTOR | OPAQUE | NO_NULL | LOGICAL_POINTER;
     pub const LOGICAL_POINTER: u32 = STORAGE_POINTER | WORKGROUP_POINTER | OTHER_POINTER;
@@ -273,7 +275,8 @@ impl<'m> Facts<'m> {
                     _ => (bit::OTHER, has::OPAQUE | has::NO_NULL),
                 };
                 ty.set(bit::KINDS, kind);
-                ty.has = has;
+                let is_object = has & has::OPAQUE != 0 && kind & (bit::RAY_QUERY | bit::HIT_OBJECT) == 0;
+                ty.has = has | if is_object { has::OPAQUE_OBJECT } else { 0 };
             }
         }
         ty.locations = self.locations(&ty);

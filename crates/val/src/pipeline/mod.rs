@@ -77,7 +77,8 @@ fn belongs(shader: &Shader<'_>, before: Option<&Shader<'_>>, all: Stages) -> Che
     let is_repeated = stage & RAY == 0 && before.is_some_and(|before| before.entry.stage == stage);
     ensure!(!is_repeated, Pipeline, "the pipeline already has a {model} shader; choose with --entry-point");
     let kin = [GRAPHICS & !(MESH | TASK), TASK_EXT | MESH_EXT | FRAGMENT, TASK_NV | MESH_NV | FRAGMENT, RAY, COMPUTE];
-    let others = all & !kin.into_iter().filter(|kin| kin & stage != 0).fold(stage, |all, kin| all | kin);
+    let others = before.map_or(0, |before| before.entry.stage)
+        & !kin.into_iter().filter(|kin| kin & stage != 0).fold(stage, |all, kin| all | kin);
     ensure!(others == 0, Pipeline, "a {model} shader cannot be in one pipeline with a {} shader", Names(others));
     let missing = match stage {
         CONTROL => EVALUATION,

@@ -265,7 +265,7 @@ impl Layouts<'_> {
         }
         for number in 0..ty.count {
             let Some(offset) = self.amount(ty.id, Some(number), D::Offset, D::OffsetIdEXT) else {
-                fail!(BlockLayout, "member {number} needs an Offset")
+                fail!(BlockLayout["None-10684"], "member {number} needs an Offset")
             };
             let part = self.facts.part(ty, number as usize);
             let extent = self.extent(part, rules, Some((ty.id, number)))?;
@@ -315,7 +315,7 @@ impl Layouts<'_> {
         for array in levels.take_while(|level| level.is_array()).collect::<Vec<_>>().into_iter().rev() {
             let implied = (member.is_some() && facts.element(array).is_descriptor()).then_some(None);
             let Some(stride) = self.amount(array.id, None, D::ArrayStride, D::ArrayStrideIdEXT).or(implied) else {
-                fail!(BlockLayout, "{array} needs an ArrayStride")
+                fail!(BlockLayout["None-10684"], "{array} needs an ArrayStride")
             };
             ensure!(stride != Some(0), BlockLayout, "the stride of {array} cannot be 0");
             let Extent { size, straddles, .. } = extent;
@@ -355,11 +355,11 @@ impl Layouts<'_> {
                 let Some((owner, number)) = member else { return Ok(Extent::UNKNOWN) };
                 let of = |kind| facts.decoration(owner, Some(number), kind);
                 let Some(stride) = of(D::MatrixStride).map(u64::from) else {
-                    fail!(BlockLayout, "member {number} needs a MatrixStride")
+                    fail!(BlockLayout["None-10684"], "member {number} needs a MatrixStride")
                 };
                 ensure!(
                     of(D::RowMajor).or(of(D::ColMajor)).is_some(),
-                    BlockLayout,
+                    BlockLayout["None-10684"],
                     "member {number} needs RowMajor or ColMajor"
                 );
                 let (columns, rows) = (ty.count, facts.element(ty).count);
@@ -368,6 +368,12 @@ impl Layouts<'_> {
                     None => (u64::from(columns) * stride, rows),
                 };
                 let alignment = aligned(length).max(rules.least_alignment());
+                let line = u64::from(length) * scalar;
+                ensure!(
+                    stride >= line,
+                    BlockLayout,
+                    "the matrix stride of member {number} is {stride}, but a row or column takes {line} bytes"
+                );
                 ensure!(
                     stride % alignment == 0,
                     BlockLayout,

@@ -15,7 +15,7 @@ pub fn check(facts: &Facts<'_>) {
     if !facts.vulkan {
         return;
     }
-    for applied in facts.decorations.iter().filter(|applied| applied.kind == D::BuiltIn) {
+    for applied in facts.built_ins() {
         facts.at(applied.at as usize, || declared(facts, applied));
     }
     for &variable in &facts.globals {
@@ -44,7 +44,7 @@ fn built_ins_of<'a>(facts: &'a Facts<'_>, variable: u32) -> impl Iterator<Item =
 
 fn declared(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     let built_in = B(applied.value());
-    ensure!(built_in != B::VertexId, BuiltIn, "Vulkan has VertexIndex in place of VertexId");
+    ensure!(built_in != B::VertexId, BuiltIn["BuiltIn-04668"], "Vulkan has VertexIndex in place of VertexId");
     let Some(Row { ty: (want, number), arrayed_in, per_primitive, .. }) = row(built_in) else { return Ok(()) };
     let is_subgroup = (B::SubgroupEqMask..=B::SubgroupLtMask).contains(&built_in)
         || matches!(built_in, B::SubgroupSize | B::SubgroupLocalInvocationId | B::SubgroupId | B::NumSubgroups);
@@ -165,7 +165,7 @@ fn mesh_output(facts: &Facts<'_>, entry: &EntryPoint<'_>, variable: u32, applied
     if let Some(&[count]) = facts.mode(entry.function, M::OutputPrimitivesEXT).filter(|_| ty.is_array()) {
         let number = if applied.member.is_some() { block } else { array };
         ensure!(
-            ty.counts(count),
+            ty.count == count,
             BuiltIn[&vuid(built_in, number)],
             "{built_in} has {} elements, but OutputPrimitivesEXT is {count}",
             ty.count

@@ -20,26 +20,34 @@ pub fn check(facts: &Facts<'_>) {
     for run in facts.decorations.chunk_by(|a, b| (a.target, a.member) == (b.target, b.member)) {
         for (n, applied) in run.iter().enumerate() {
             facts.at(applied.at as usize, || {
+                let is_shared = !facts.group_uses.is_empty() && is_shared(facts, applied);
                 form(facts, applied)?;
-                company(applied.kind, &run[..n])?;
+                if run.len() > 1 {
+                    company(facts, applied, n.checked_sub(1).map(|before| &run[before]))?;
+                }
                 if facts.op_of(applied.target) == Op::DecorationGroup && applied.member.is_none() {
+                    ensure!(
+                        !facts.vulkan || applied.kind != D::BuiltIn,
+                        BuiltIn,
+                        "in Vulkan, a group cannot hold BuiltIn"
+                    );
                     return Ok(());
                 }
-
-                let is_shared =
-                    matches!(facts.module.inst(applied.at as usize).op(), Op::GroupDecorate | Op::GroupMemberDecorate);
                 ensure!(
                     !(facts.vulkan && matches!(applied.kind, D::GLSLShared | D::GLSLPacked)),
                     Decoration["GLSLShared-04669"],
                     "Vulkan does not have {}",
                     applied.kind
                 );
-                match applied.member {
-                    // A group may hold decorations that suit only some of its targets.
-                    _ if is_shared => Ok(()),
+                let suits_target = || match applied.member {
                     Some(member) => on_member(facts, applied, member),
                     None => on_id(facts, applied),
-                }?;
+                };
+                if is_shared && is_tolerated(facts, applied) {
+                    facts.advise(applied.at as usize, suits_target)
+                } else {
+                    suits_target()?
+                }
                 if applied.kind == D::FPRoundingMode && facts.shader && facts.op_of(applied.target) == Op::FConvert {
                     rounded.insert(applied.target);
                 }
@@ -55,8 +63,23 @@ pub fn check(facts: &Facts<'_>) {
     }
 }
 
+/// Whether spirv-val lets a group put this decoration on a target that it does not suit.
+fn is_tolerated(facts: &Facts<'_>, applied: &Applied<'_>) -> bool {
+    match applied.kind {
+        D::Uniform | D::UniformId | D::NoSignedWrap | D::NoUnsignedWrap | D::FPRoundingMode => false,
+        D::Block | D::BufferBlock | D::Component | D::Location | D::RelaxedPrecision => applied.member.is_some(),
+        D::Invariant => !facts.is_variable(applied.target),
+        _ => true,
+    }
+}
+
+fn is_shared(facts: &Facts<'_>, applied: &Applied<'_>) -> bool {
+    matches!(facts.module.inst(applied.at as usize).op(), Op::GroupDecorate | Op::GroupMemberDecorate)
+}
+
 fn group(i: &At<'_>) -> Check {
     i.takes_op(0, Op::DecorationGroup)?;
+    ensure!(i.index_of(i.arg(0)) < Some(i.inst.index()), Undefined, "%{} is used before its definition", i.arg(0));
     let mut seen = FxHashSet::default();
     for place in i.args[1..].chunks(if i.op == Op::GroupDecorate { 1 } else { 2 }) {
         ensure!(i.op_of(place[0]) != Op::DecorationGroup, Decoration, "the group %{} cannot be a target", place[0]);
@@ -82,8 +105,19 @@ fn form(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         Op::Decorate => {
             ensure!(!takes_ids || kind == D::ConditionalINTEL, Decoration, "{kind} takes ids, so it needs OpDecorateId")
         }
+        Op::DecorateString | Op::MemberDecorateString => {
+            let parameters = kind.entry().map_or(&[][..], |entry| entry.operands());
+            let takes_strings =
+                !parameters.is_empty() && parameters.iter().all(|it| it.kind == OperandKind::LiteralString);
+            ensure!(takes_strings, Decoration, "{kind} takes no strings, so it cannot be applied by {}", inst.op());
+        }
         Op::DecorateId | Op::MemberDecorateIdEXT => {
-            ensure!(takes_ids, Decoration, "{kind} takes no ids, so it cannot be applied by {}", inst.op());
+            ensure!(
+                takes_ids && kind != D::ConditionalINTEL,
+                Decoration,
+                "{kind} takes no ids, so it cannot be applied by {}",
+                inst.op()
+            );
             ensure!(
                 inst.op() == Op::DecorateId || kind == D::OffsetIdEXT,
                 Decoration,
@@ -111,22 +145,23 @@ fn form(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     Ok(())
 }
 
-/// Checks for repeats, and for pairs that exclude each other.
-#[inline]
-fn company(kind: D, earlier: &[Applied<'_>]) -> Check {
-    let rival = match kind {
-        D::FuncParamAttr
-        | D::UserSemantic
-        | D::UserTypeGOOGLE
-        | D::CacheControlLoadINTEL
-        | D::CacheControlStoreINTEL => return Ok(()),
-        D::FunctionRoundingModeINTEL | D::FunctionDenormModeINTEL | D::FunctionFloatingPointModeINTEL => return Ok(()),
-        _ if earlier.is_empty() => return Ok(()),
-        _ => RIVALS.iter().find(|pair| pair.contains(&kind)).map(|pair| pair[usize::from(pair[0] == kind)]),
-    };
-    for other in earlier.iter().map(|applied| applied.kind) {
-        ensure!(other != kind, Decoration, "the target already has {kind}");
-        ensure!(Some(other) != rival, Decoration, "{kind} and {other} exclude each other");
+/// Checks for a repeat of the decoration before, and for a pair that excludes each other.
+fn company(facts: &Facts<'_>, applied: &Applied<'_>, before: Option<&Applied<'_>>) -> Check {
+    let kind = applied.kind;
+    let may_repeat = matches!(kind, D::FuncParamAttr | D::UserSemantic | D::UserTypeGOOGLE)
+        || matches!(kind, D::CacheControlLoadINTEL | D::CacheControlStoreINTEL | D::FunctionRoundingModeINTEL)
+        || matches!(kind, D::FunctionDenormModeINTEL | D::FunctionFloatingPointModeINTEL);
+    if let Some(before) = before.filter(|before| before.kind == kind && !may_repeat) {
+        let is_alone = || fail!(Decoration, "the target already has {kind}");
+        match is_shared(facts, applied) || is_shared(facts, before) {
+            true if before.params == applied.params => {}
+            true => facts.advise(applied.at as usize, is_alone),
+            false => is_alone()?,
+        }
+    }
+    if let Some(&[other, _]) = RIVALS.iter().find(|pair| pair[1] == kind) {
+        let is_apart = facts.decoration(applied.target, applied.member, other).is_none();
+        ensure!(is_apart, Decoration, "{kind} and {other} exclude each other");
     }
     Ok(())
 }
@@ -186,13 +221,14 @@ fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         D::CooperativeMatrixTransposeEXT => {
             ((converts || op == Op::CooperativeMatrixConvertUseEXT) && facts.type_of(id).is_cooperative(), "a conversion of a cooperative matrix")
         }
-        D::FPRoundingMode if facts.shader => (op == Op::FConvert || rounds(facts, id), "OpFConvert"),
-        D::FPRoundingMode => (converts || rounds(facts, id), "a conversion to or from floats"),
+        D::FPRoundingMode if facts.shader => (op == Op::FConvert, "OpFConvert"),
+        D::FPRoundingMode => (converts && !matches!(op, Op::UConvert | Op::SConvert) || rounds(facts, id), "a conversion to or from floats"),
         D::UTFEncodedKHR => (ty.is_array() && facts.element(ty).is(INT.bits(8)), "an array type of 8-bit integers"),
         D::PerVertexKHR => (is_variable || !facts.vulkan, "a variable"),
         _ => (true, ""),
     };
-    ensure!(is_right, Decoration, "{kind} is only for {wanted}, but %{id} is an {op}");
+    let vuid = if kind == D::BuiltIn && wanted.ends_with("WorkgroupSize") { "WorkgroupSize-WorkgroupSize-04426" } else { "" };
+    ensure!(is_right, Decoration[vuid], "{kind} is only for {wanted}, but %{id} is an {op}");
     let class = facts.type_of(id).class;
     let is_misplaced = kind == D::Component && !facts.vulkan && !matches!(class, S::Input | S::Output);
     ensure!(!is_misplaced, Decoration, "{kind} does not apply to {class} storage");
@@ -303,7 +339,9 @@ fn access(facts: &Facts<'_>, id: u32, kind: D) -> Check {
     let is_right = match class {
         _ if op == Op::RawAccessChainNV => true,
         S::Uniform if op == Op::BufferPointerEXT => kind == D::NonReadable,
-        _ if ty.op == Op::TypeImage => ty.arg(5) == 2 || ty.arg(5) == 0 && facts.options.before_hlsl_legalization,
+        _ if ty.op == Op::TypeImage && (class == S::UniformConstant || facts.options.before_hlsl_legalization) => {
+            ty.arg(5) == 2 || ty.arg(5) == 0 && facts.options.before_hlsl_legalization
+        }
         S::Uniform | S::StorageBuffer => ty.is_any_block() || facts.type_of(id).element == 0,
         S::UniformConstant => ty.op == Op::TypeTensorARM || facts.type_of(id).element == 0,
         S::Function | S::Private => kind == D::NonWritable && facts.since(4) && facts.is_variable(id),

@@ -43,11 +43,7 @@ fn signature(facts: &Facts<'_>, entry: &EntryPoint<'_>) -> Check {
     let is_tiled = facts.vulkan && facts.has(C::TileShadingQCOM) && entry.stage & (COMPUTE | FRAGMENT) == 0;
     ensure!(!is_tiled, Stage["TileShadingQCOM-10686"], "TileShadingQCOM is only for GLCompute or Fragment");
     let is_linked = facts.decorations_of(id, None).iter().any(|applied| applied.kind == Decoration::LinkageAttributes);
-    ensure!(
-        !is_linked || entry.stage == KERNEL && !is_imported(facts, id),
-        Linkage,
-        "the entry point %{id} cannot have LinkageAttributes"
-    );
+    ensure!(!is_linked, Linkage, "the entry point %{id} cannot have LinkageAttributes");
     Ok(())
 }
 

@@ -29,8 +29,10 @@ pub fn check(facts: &Facts<'_>) {
         for &id in entry.interface {
             let mut is_new = false;
             facts.at(entry.at, || walk.list(id).map(|new| is_new = new));
-            if is_new {
+            if is_new || facts.is_variable(id) && !facts.since(4) && facts.built_ins_of(id).next().is_some() {
                 facts.at(entry.at, || tally.add(facts, id));
+            }
+            if is_new {
                 facts.at_def(id, || for_stage(facts, entry, id));
                 if facts.vulkan && entry.stage & (VERTEX | TESSELLATION | GEOMETRY | FRAGMENT) != 0 {
                     facts.at_def(id, || locations.assign(facts, entry.stage, id));
@@ -72,7 +74,16 @@ impl Walk<'_> {
             }
             work.extend(facts.callees(row));
             let rest = &self.uses[self.uses.partition_point(|used| (used.function as usize) < row)..];
-            for &GlobalUse { variable: id, .. } in rest.iter().take_while(|used| used.function as usize == row) {
+            let named = rest.iter().take_while(|used| used.function as usize == row).map(|used| used.variable);
+            // A variable may start as a pointer to another.
+            let initializer = |&id: &u32| {
+                facts
+                    .args_of(id)
+                    .get(1)
+                    .copied()
+                    .filter(|&other| facts.is_variable(other) && facts.def(other).place < facts.def(id).place)
+            };
+            for id in named.flat_map(|id| std::iter::successors(Some(id), initializer)) {
                 facts.at(entry.at, || {
                     let class = facts.type_of(id).class;
                     let is_listed = self.listed[facts.def(id).place as usize] == self.stamp;
@@ -185,12 +196,26 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
         return Ok(());
     }
     ensure!(!ty.built_in || ty.block, Location["Location-04919"], "{ty} has built-in members, so it must be a Block");
+    if ty.holds(has::OFFSET_OR_STRIDE)
+        && entry.stage & (MESH | TASK) == 0
+        && (class == S::Input || !facts.has(C::TransformFeedback))
+    {
+        let has_offsets = facts.all_decorations(ty.innermost).iter().any(|applied| applied.kind == D::Offset);
+        let vuid = if class == S::Input { "Offset-12509" } else { "Offset-04716" };
+        ensure!(
+            !has_offsets,
+            Interface[vuid],
+            "only outputs under TransformFeedback take offsets, but this {class} of {ty} has one"
+        );
+    }
     let decorations = facts.decorations_of(id, None);
     let has = |kind| decorations.iter().any(|applied| applied.kind == kind);
     if has(D::PerPrimitiveEXT) && entry.stage & (FRAGMENT | MESH_EXT) != 0 {
         let is_right = (class == S::Input) == (entry.stage == FRAGMENT);
         ensure!(is_right, Interface["PrimitiveId-PrimitiveId-04336"], "a {model} {class} cannot be PerPrimitiveEXT");
     }
+    let is_arrayed = entry.stage != MESH_EXT || class == S::Input || ty.is_array() || has(D::BuiltIn);
+    ensure!(is_arrayed, Interface, "a mesh output must be an array, not {ty}");
     if !facts.vulkan {
         return Ok(());
     }
@@ -216,11 +241,6 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
         (FRAGMENT, S::Input, _) if ty.is(INTS) || ty.is(FLOAT.bits(64)) => {
             ensure!(has(D::Flat), Interface["Flat-04744"], "{ty} cannot be interpolated, so the input must be Flat")
         }
-        (MESH_EXT, S::Output, _) => ensure!(
-            ty.is_array() || has(D::BuiltIn) || ty.built_in,
-            Interface,
-            "a mesh output must be an array, not {ty}"
-        ),
         _ => {}
     }
     Ok(())

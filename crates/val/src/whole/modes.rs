@@ -6,7 +6,7 @@ use crate::fault::Check;
 use crate::stages::*;
 use crate::want::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_grammar::{BuiltIn, Capability, Decoration, ExecutionMode as M, FPFastMathMode as Fast, Op, OperandKind};
+use spirel_grammar::{Capability, ExecutionMode as M, FPFastMathMode as Fast, Op, OperandKind};
 
 #[rustfmt::skip]
 fn stages_of(mode: M) -> (Stages, &'static str) {
@@ -63,10 +63,7 @@ pub fn check(facts: &Facts<'_>) {
             one(&i, mode, stages)
         });
     }
-    let is_size = |applied: &&crate::facts::Applied<'_>| {
-        applied.kind == Decoration::BuiltIn && applied.value() == BuiltIn::WorkgroupSize.0
-    };
-    let size = facts.decorations.iter().find(is_size).map(|applied| applied.target);
+    let size = facts.workgroup_size().map(|applied| applied.target);
     for entry in &facts.entry_points {
         facts.at(entry.at, || together(facts, entry));
         facts.at(entry.at, || workgroup(facts, entry, size));

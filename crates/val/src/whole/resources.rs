@@ -40,8 +40,14 @@ fn resource(facts: &Facts<'_>, id: u32) -> Check {
     if matches!(class, S::Uniform | S::UniformConstant | S::StorageBuffer) {
         let built_in = facts.decoration(id, None, D::BuiltIn).map(BuiltIn);
         let is_heap = matches!(built_in, Some(BuiltIn::SamplerHeapEXT | BuiltIn::ResourceHeapEXT));
+        // Legalization removes what no entry point uses.
+        let is_doomed = facts.options.before_hlsl_legalization && facts.stages_using(id) == 0;
         for kind in [D::DescriptorSet, D::Binding] {
-            ensure!(is_heap || has(kind), Decoration["UniformConstant-06677"], "a {class} variable needs a {kind}");
+            ensure!(
+                is_heap || is_doomed || has(kind),
+                Decoration["UniformConstant-06677"],
+                "a {class} variable needs a {kind}"
+            );
         }
     }
     Ok(())
@@ -49,20 +55,7 @@ fn resource(facts: &Facts<'_>, id: u32) -> Check {
 
 fn used(facts: &Facts<'_>, variable: u32) -> Check {
     let class = facts.type_of(variable).class;
-    let (allowed, vuid) = match class {
-        S::Output if facts.vulkan => (ALL & !(COMPUTE | RAY), "None-04644"),
-        S::Workgroup if facts.vulkan => (WORKGROUP, "None-04645"),
-        S::TileImageEXT if facts.vulkan => (FRAGMENT, "None-08720"),
-        S::CallableDataKHR => (TRACING | CALLABLE, "CallableDataKHR-04704"),
-        S::IncomingCallableDataKHR => (CALLABLE, "IncomingCallableDataKHR-04705"),
-        S::RayPayloadKHR => (TRACING, "RayPayloadKHR-04698"),
-        S::IncomingRayPayloadKHR => (ANY_HIT | CLOSEST_HIT | MISS, "IncomingRayPayloadKHR-04699"),
-        S::HitAttributeKHR => (HIT, "HitAttributeKHR-04701"),
-        S::ShaderRecordBufferKHR => (RAY, "ShaderRecordBufferKHR-07119"),
-        S::TaskPayloadWorkgroupEXT => (TASK_EXT | MESH_EXT, ""),
-        S::HitObjectAttributeNV | S::HitObjectAttributeEXT => (TRACING, ""),
-        _ => return Ok(()),
-    };
+    let (allowed, vuid) = stages_of_class(class, facts.vulkan);
     let others = facts.stages_using(variable) & ALL & !allowed;
     ensure!(
         others == 0,

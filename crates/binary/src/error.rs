@@ -10,6 +10,8 @@ pub struct ParseError {
     pub kind: ParseErrorKind,
     /// The faulty instruction's word offset and opcode, unless the fault is in the header.
     pub at: Option<(usize, Op)>,
+    /// The faulty instruction's number, from 1, or 0 for the header.
+    pub instruction: usize,
 }
 
 impl std::fmt::Display for ParseError {
@@ -24,7 +26,7 @@ impl std::fmt::Display for ParseError {
 
 impl From<ParseErrorKind> for ParseError {
     fn from(kind: ParseErrorKind) -> Self {
-        ParseError { kind, at: None }
+        ParseError { kind, at: None, instruction: 0 }
     }
 }
 

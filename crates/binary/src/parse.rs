@@ -34,7 +34,8 @@ impl<'a> Module<'a> {
                     parser.keep_raw()
                 }
                 Err(kind) => {
-                    return Err(ParseError { kind, at: Some((parser.current.offset as usize, parser.current.op)) });
+                    let at = Some((parser.current.offset as usize, parser.current.op));
+                    return Err(ParseError { kind, at, instruction: parser.records.len() + 1 });
                 }
             }
             parser.records.push(parser.current);

@@ -73,6 +73,11 @@ impl Failure {
         Failure { status, messages: Vec::new(), is_in_text: false }
     }
 
+    /// The same messages under another status.
+    pub fn with_status(self, status: Status) -> Failure {
+        Failure { status, ..self }
+    }
+
     fn of_report(report: &Report, prefix: &str) -> Failure {
         let describe = |Violation { vuid, message, instruction, .. }: &Violation| {
             // The Vulkan validation layers look for the brackets.
@@ -93,7 +98,8 @@ impl From<ParseError> for Failure {
             ParseErrorKind::ZeroId | ParseErrorKind::Redefined(_) | ParseErrorKind::NotASet(_) => Status::INVALID_ID,
             _ => Status::INVALID_BINARY,
         };
-        Failure::new(status, error.to_string())
+        let position = Position { index: error.instruction, ..Position::default() };
+        Failure { messages: vec![(position, error.to_string())], ..Failure::silent(status) }
     }
 }
 

@@ -60,7 +60,11 @@ extern "C" fn spvTargetEnvDescription(code: EnvCode) -> *const c_char {
 #[apply(export)]
 unsafe extern "C" fn spvParseTargetEnv(name: *const c_char, out: Option<&mut MaybeUninit<EnvCode>>) -> bool {
     let name = unsafe { string(name) };
-    let found = EnvCode::all().find(|code| !name.is_empty() && ENVIRONMENTS[code.0 as usize].0 == name);
+    // As in SPIRV-Tools, the longest name that the text starts with counts.
+    let known = |code: &EnvCode| ENVIRONMENTS[code.0 as usize].0;
+    let found = EnvCode::all()
+        .filter(|code| !known(code).is_empty() && name.starts_with(known(code)))
+        .max_by_key(|code| known(code).len());
     if let Some(out) = out {
         out.write(found.unwrap_or(EnvCode(0)));
     }

@@ -182,6 +182,8 @@ unsafe extern "C" fn spvOptimizerRun(
         store_module(out, || {
             required(optimizer, "the optimizer")?
                 .run(unsafe { slice(words, count) }, options.cloned().unwrap_or_default())
+                // SPIRV-Tools has one status for every failed run.
+                .map_err(|failure| failure.with_status(Status::INTERNAL))
         })
     })
 }

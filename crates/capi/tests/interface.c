@@ -34,6 +34,7 @@ static void environments(void) {
   spv_target_env env;
   CHECK(spvParseTargetEnv("vulkan1.1spv1.4", &env) && env == SPV_ENV_VULKAN_1_1_SPIRV_1_4);
   CHECK(spvParseTargetEnv("opencl2.1embedded", &env) && env == SPV_ENV_OPENCL_EMBEDDED_2_1);
+  CHECK(spvParseTargetEnv("vulkan1.1spv1.4 and more", &env) && env == SPV_ENV_VULKAN_1_1_SPIRV_1_4);
   CHECK(!spvParseTargetEnv("", &env) && !spvParseTargetEnv(NULL, &env) && env == SPV_ENV_UNIVERSAL_1_0);
   CHECK(spvParseVulkanEnv(1 << 22, 0x10400, &env) && env == SPV_ENV_VULKAN_1_1_SPIRV_1_4);
   CHECK(!spvParseVulkanEnv(2 << 22, 0x10000, &env));
@@ -116,6 +117,10 @@ static void validation(void) {
   CHECK(diagnostic->position.index == 9 && strstr(diagnostic->error, "OpIAdd %float"));
   spvDiagnosticDestroy(diagnostic);
   CHECK(spvValidateBinary(context, NULL, 0, NULL) == SPV_ERROR_INVALID_BINARY);
+  const uint32_t unknown_second[] = {0x07230203, 0x10000, 0, 1, 0, 0x20011, 1, 0x10fff};
+  CHECK(spvValidateBinary(context, unknown_second, 8, &diagnostic) == SPV_ERROR_INVALID_BINARY);
+  CHECK(diagnostic->position.index == 2);
+  spvDiagnosticDestroy(diagnostic);
 
   spv_validator_options options = spvValidatorOptionsCreate();
   spvValidatorOptionsSetFriendlyNames(options, false);
@@ -149,7 +154,7 @@ static void* optimizing(void* unused) {
   CHECK(out->wordCount > without_input);
   spvBinaryDestroy(out);
 
-  CHECK(spvOptimizerRun(optimizer, bad->code, bad->wordCount, &out, options) != SPV_SUCCESS && !out);
+  CHECK(spvOptimizerRun(optimizer, bad->code, bad->wordCount, &out, options) == SPV_ERROR_INTERNAL && !out);
   CHECK(strstr(last_message, "OpIAdd"));
   spvOptimizerOptionsSetMaxIdBound(options, 5);
   CHECK(spvOptimizerRun(optimizer, good->code, good->wordCount, &out, options) != SPV_SUCCESS);

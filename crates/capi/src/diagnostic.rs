@@ -118,6 +118,10 @@ impl From<Error> for Failure {
             Error::Parse(error) => error.into(),
             Error::Invalid(report) => Failure::of_report(&report, ""),
             Error::InvalidAfter { pass, report } => Failure::of_report(&report, &format!("after {pass}: ")),
+            Error::InvalidOutput { engine, report } => {
+                let failure = Failure::of_report(&report, &format!("this is a bug in spirel: after {engine}: "));
+                Failure { status: Status::INTERNAL, ..failure }
+            }
             error @ (Error::Optimize(_) | Error::Bug(_)) => Failure::new(Status::INTERNAL, error.to_string()),
             other => Failure::new(Status::INVALID_BINARY, other.to_string()),
         }
@@ -126,6 +130,10 @@ impl From<Error> for Failure {
 
 pub type PlainConsumer = unsafe extern "C" fn(c_int, *const c_char, *const Position, *const c_char);
 pub type BoundConsumer = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, *const Position, *const c_char);
+
+/// Two of `spv_message_level_t`.
+const ERROR: c_int = 2;
+const WARNING: c_int = 3;
 
 /// Who gets the messages that no diagnostic takes.
 #[derive(Clone, Copy, Default)]
@@ -141,13 +149,19 @@ impl Consumer {
         function.map_or(Consumer::Nobody, |function| Consumer::Bound(function, user_data))
     }
 
-    fn tell(self, position: &Position, message: &str) {
-        const ERROR: c_int = 2;
+    pub fn warn(self, report: &Report) {
+        Failure::of_report(report, "")
+            .messages
+            .iter()
+            .for_each(|(position, message)| self.tell(WARNING, position, message));
+    }
+
+    fn tell(self, level: c_int, position: &Position, message: &str) {
         let (source, message) = (c"input".as_ptr(), c_string(message));
         match self {
             Consumer::Nobody => {}
-            Consumer::Plain(function) => unsafe { function(ERROR, source, position, message.as_ptr()) },
-            Consumer::Bound(function, data) => unsafe { function(data, ERROR, source, position, message.as_ptr()) },
+            Consumer::Plain(function) => unsafe { function(level, source, position, message.as_ptr()) },
+            Consumer::Bound(function, data) => unsafe { function(data, level, source, position, message.as_ptr()) },
         }
     }
 
@@ -158,7 +172,7 @@ impl Consumer {
         let Err(Failure { status, messages, is_in_text }) = without_panic(job) else { return Status::SUCCESS };
         match diagnostic {
             Some(place) => *place = messages.first().map(|(at, message)| Diagnostic::new(*at, message, is_in_text)),
-            None => messages.iter().for_each(|(position, message)| self.tell(position, message)),
+            None => messages.iter().for_each(|(position, message)| self.tell(ERROR, position, message)),
         }
         status
     }

@@ -57,14 +57,14 @@ struct Optimizer {
 impl Optimizer {
     fn register(&mut self, flag: &str) -> bool {
         let added = self.consumer.guard(None, || Ok(self.inner.add_flag(flag).map(drop)?)) == Status::SUCCESS;
-        if flag == LiveInputs::FLAG {
+        if spirel::opt::Flag::find(flag).is_some_and(|known| known.properties.reports_live_inputs) {
             self.analyses.push(None);
         }
         added
     }
 
     fn register_analysis(&mut self, sets: Option<LiveSets<Insert>>) {
-        self.register(LiveInputs::FLAG);
+        self.register("--analyze-live-input");
         self.analyses.pop();
         self.analyses.push(sets);
     }
@@ -93,6 +93,8 @@ impl Optimizer {
                     live.built_ins.iter().for_each(|built_in| unsafe { function(built_ins, built_in.0) });
                 }
             }
+            Event::Warning(report) => self.consumer.warn(report),
+            _ => {}
         })?)
     }
 }

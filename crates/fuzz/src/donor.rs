@@ -8,7 +8,7 @@ use crate::values::is_total;
 use rustc_hash::FxHashMap;
 use spirel_binary::Module;
 use spirel_grammar::{Capability, ExtSet, FunctionControl, GlslOp, Op, StorageClass, Version};
-use spirel_ir::{CallGraph, Cfg, Constructs, Context, Effects, Id, Loc, Operand, Section};
+use spirel_ir::{CallGraph, Cfg, Constructs, Context, Effects, Id, Loc, Operand, RawFlow, Section};
 use std::collections::hash_map::Entry;
 
 /// The most instructions of a function and its callees.

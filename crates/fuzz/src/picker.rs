@@ -133,7 +133,8 @@ impl Picker<'_> {
     /// One of the results and parameters nearest to a place, or sometimes a global, that `wanted` accepts.
     fn nearby(&mut self, spot: Spot, wanted: &dyn Fn(Id) -> bool, is_usable: &dyn Fn(Id) -> bool) -> Option<Id> {
         let (v, flow) = (self.v, self.v.flow(spot.function));
-        let dominators = std::iter::successors(Some(spot.number), |&at| (at != 0).then(|| flow.dominators.parent(at)));
+        let dominators =
+            std::iter::successors(Some(spot.number), |&at| (at != 0).then(|| flow.dominators().parent(at)));
         let earlier = dominators.skip(1).flat_map(|block| v.insts(flow.cfg.label(block)).iter().rev());
         let locals = v.insts(spot.block)[..spot.index].iter().rev().chain(earlier).chain(v.params(spot.function));
         let fits = |&id: &Id| v.ty(id).is_some() && v.name_of(id) != Ref::NONE && wanted(id);

@@ -3,16 +3,9 @@
 use crate::facts::Fact;
 use crate::variant::{Ref, Variant};
 use serde::{Deserialize, Serialize};
-use spirel_grammar::{ExtSet, Op, ShaderDebugOp, StorageClass};
-use spirel_ir::{Builder, Cfg, Constructs, Dominators, Effects, Id, Operand};
+use spirel_grammar::{Class, ExtSet, Op, ShaderDebugOp, StorageClass};
+use spirel_ir::{Builder, Effects, Flow, Id, Operand, Raw, RawFlow};
 use std::rc::Rc;
-
-/// A function's control flow.
-pub(crate) struct Flow {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
-    pub constructs: Constructs,
-}
 
 /// A position in the body of a reachable block.
 #[derive(Clone, Copy)]
@@ -49,10 +42,7 @@ pub(crate) struct Site {
 impl Variant {
     pub(crate) fn flow(&self, function: Id) -> Rc<Flow> {
         let mut flows = self.flows.borrow_mut();
-        Rc::clone(flows.entry(function).or_insert_with(|| {
-            let cfg = Cfg::new(self, function);
-            Rc::new(Flow { dominators: Dominators::new(&cfg), constructs: Constructs::new(self, &cfg), cfg })
-        }))
+        Rc::clone(flows.entry(function).or_insert_with(|| Rc::new(Flow::new(self, function))))
     }
 
     /// The position after a block's last phi or variable.
@@ -118,7 +108,7 @@ impl Variant {
                 Op::Label if home == spot.block => self.insts(home)[..spot.index].contains(&value),
                 Op::Label if self.parent(home) == spot.function => {
                     let flow = self.flow(spot.function);
-                    flow.cfg.find(self, home).is_some_and(|home| flow.dominators.dominates(home, spot.number))
+                    flow.cfg.find(self, home).is_some_and(|home| flow.dominators().dominates(home, spot.number))
                 }
                 Op::Label => false,
                 Op::Function => home == spot.function,
@@ -129,7 +119,7 @@ impl Variant {
     pub(crate) fn is_dead(&self, spot: Spot) -> bool {
         let flow = self.flow(spot.function);
         let mut dominators =
-            std::iter::successors(Some(spot.number), |&at| (at != 0).then(|| flow.dominators.parent(at)));
+            std::iter::successors(Some(spot.number), |&at| (at != 0).then(|| flow.dominators().parent(at)));
         self.facts.has(spot.function, Fact::Dead) || dominators.any(|at| self.facts.has(flow.cfg.label(at), Fact::Dead))
     }
 
@@ -274,7 +264,12 @@ impl Variant {
     }
 }
 
-/// The core's composite, conversion, arithmetic, logical and bit instructions.
+/// The composite, conversion, arithmetic, logical and bit instructions of SPIR-V 1.0 that take no pointer.
 pub(crate) fn is_computation(op: Op) -> bool {
-    matches!(op, Op(77..=84 | 109..=116 | 124 | 126..=205))
+    op.0 <= Op::BitCount.0
+        && match op.class() {
+            Class::Composite | Class::Arithmetic | Class::RelationalandLogical | Class::Bit => true,
+            Class::Conversion => op.0 <= Op::QuantizeToF16.0 || op == Op::Bitcast,
+            _ => false,
+        }
 }

@@ -5,7 +5,7 @@ use crate::place::Spot;
 use crate::variant::{Ref, Variant};
 use rustc_hash::FxHashSet;
 use spirel_grammar::{BuiltIn, Decoration, Op, StorageClass};
-use spirel_ir::{CallGraph, Context, Id, Operand, Section};
+use spirel_ir::{CallGraph, Context, Id, Operand, Raw, Section};
 
 /// What the input does with its global variables. New code does no more, so the interface stays the same.
 #[derive(Clone, Default)]

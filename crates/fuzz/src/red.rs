@@ -17,9 +17,9 @@ pub fn force_render_red(original: &Original) -> Result<Vec<u32>, Error> {
     let is_color = |&variable: &Id| {
         let ty = v.pointee(v.ty(variable));
         v.storage_class(v.ty(variable)) == StorageClass::Output
-            && v.lane_count(ty) == 4
+            && v.lanes_of(ty) == 4
             && v.is_float(ty)
-            && v.is_word(v.scalar_type(ty))
+            && v.is_word(v.scalar_of(ty))
     };
     let [color] = v.interface(entry).into_iter().filter(is_color).collect::<Vec<_>>()[..] else {
         return Err(refuse("exactly one output of four 32-bit floats"));
@@ -37,7 +37,7 @@ pub fn force_render_red(original: &Original) -> Result<Vec<u32>, Error> {
         None => v.ctx.constant_bool(true),
     };
     let ty = v.pointee(v.ty(color));
-    let lanes = [1f32, 0.0, 0.0, 1.0].map(|lane| v.ctx.constant(v.scalar_type(ty), lane.to_bits().into()));
+    let lanes = [1f32, 0.0, 0.0, 1.0].map(|lane| v.ctx.constant(v.scalar_of(ty), lane.to_bits().into()));
     let red = v.ctx.constant_composite(ty, &lanes);
     v.fill(head).store(color, red);
     v.fill(head).fork(holds, [exit, body], Some(exit));

@@ -75,7 +75,7 @@ impl KnownUniform {
             v.find(Section::Globals, Op::Variable).find(is_there).ok_or_else(|| refuse("is in no uniform buffer"))?;
         let step = |ty: Id, &index: &u32| (index < v.element_count(ty)?).then(|| v.element_type(ty, index));
         let ty = index.iter().try_fold(v.pointee(v.ty(variable)), step);
-        let ty = ty.filter(|&ty| v.is_number(ty) && v.lane_count(ty) == 1).ok_or_else(|| refuse("is no scalar"))?;
+        let ty = ty.filter(|&ty| v.is_number(ty) && v.lanes_of(ty) == 1).ok_or_else(|| refuse("is no scalar"))?;
         let bits = match (&words[..], v.literal(ty, 0)) {
             (&[word], width @ ..=32) => u64::from(word) & (u64::MAX >> (64 - width)),
             (&[low, high], 64) => u64::from(high) << 32 | u64::from(low),

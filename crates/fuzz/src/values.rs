@@ -4,7 +4,7 @@ use crate::facts::Fact;
 use crate::place::Spot;
 use crate::variant::{Ref, Variant};
 use spirel_grammar::{Decoration, Op, StorageClass};
-use spirel_ir::{Id, Section};
+use spirel_ir::{Id, Section, Traits};
 
 /// The longest array that is copied, stored or passed whole.
 const LONGEST_ARRAY: u32 = 32;
@@ -18,8 +18,8 @@ pub(crate) fn is_total(op: Op) -> bool {
         | Op::IAdd | Op::ISub | Op::IMul | Op::FAdd | Op::FSub | Op::FMul | Op::VectorTimesScalar
         | Op::MatrixTimesScalar | Op::VectorTimesMatrix | Op::MatrixTimesVector | Op::MatrixTimesMatrix | Op::Dot
         | Op::Any | Op::All | Op::BitwiseOr | Op::BitwiseXor | Op::BitwiseAnd | Op::Not | Op::BitReverse | Op::BitCount
-        // Logical operations, selection and comparisons.
-        | Op(164..=191))
+        | Op::LogicalEqual | Op::LogicalNotEqual | Op::LogicalOr | Op::LogicalAnd | Op::LogicalNot | Op::Select)
+        || [Traits::COMPARES_INTEGERS, Traits::COMPARES_FLOATS].into_iter().any(|kind| Traits::of(op).has(kind))
 }
 
 impl Variant {
@@ -59,12 +59,22 @@ impl Variant {
         !self.function_insts(function).any(is_stuck)
     }
 
+    /// A vector's size, 1 for a scalar, and 0 for any other type.
+    pub(crate) fn lanes_of(&self, ty: Id) -> u32 {
+        self.lane_count(ty).unwrap_or(0)
+    }
+
+    /// The scalar within a type of numbers. Any other type has none, which no test for a kind of scalar accepts.
+    pub(crate) fn scalar_of(&self, ty: Id) -> Id {
+        self.scalar_type(ty).unwrap_or(Id::NONE)
+    }
+
     pub(crate) fn is_float(&self, ty: Id) -> bool {
-        self.op(self.scalar_type(ty)) == Op::TypeFloat
+        self.op(self.scalar_of(ty)) == Op::TypeFloat
     }
 
     pub(crate) fn is_int(&self, ty: Id) -> bool {
-        self.op(self.scalar_type(ty)) == Op::TypeInt
+        self.op(self.scalar_of(ty)) == Op::TypeInt
     }
 
     /// A scalar integer or float of 32 bits.

@@ -2,13 +2,13 @@
 
 use crate::Error;
 use crate::facts::Facts;
-use crate::place::Flow;
 use crate::pointers::Globals;
 use crate::uniforms::{KnownUniform, UniformFact};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use spirel_binary::Module;
 use spirel_grammar::{Capability, Decoration, ExecutionMode, ExecutionModel, Op};
+use spirel_ir::Flow;
 use spirel_ir::{Context, Id, Section, Table};
 use spirel_val::Report;
 use std::cell::RefCell;

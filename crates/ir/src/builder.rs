@@ -1,6 +1,6 @@
 //! Writing runs of instructions.
 
-use crate::{Context, Id, Loc, Operand};
+use crate::{Context, Id, Loc, Operand, Raw};
 use spirel_grammar::{ExtSet, Op};
 use std::ops::{Deref, DerefMut};
 

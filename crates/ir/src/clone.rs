@@ -4,7 +4,7 @@
 use crate::context::Inst;
 use crate::decorations::Note;
 use crate::function::{Block, Function};
-use crate::{Context, Id, Loc, Location, Table};
+use crate::{Context, Id, Loc, Location, Raw, RawFlow, Table};
 use spirel_grammar::Op;
 
 /// Where the instructions of another context went.
@@ -77,14 +77,14 @@ impl Context {
         let words = other.pool.iter().zip(&other.is_id);
         self.pool.extend(words.map(|(&word, &is_id)| if is_id { imported.id(word) } else { word }));
         self.is_id.extend_from_slice(&other.is_id);
-        self.blocks.extend(other.blocks.iter().map(|block| Block { insts: ids(&block.insts), ..Block::default() }));
+        self.blocks.extend(other.blocks.iter().map(|block| Block { insts: ids(&block.insts), ..*block }));
         self.functions.extend(other.functions.iter().map(|(&id, function)| {
             (imported.id(id), Function { params: ids(&function.params), blocks: ids(&function.blocks) })
         }));
         let note = |note: &Note| Note { inst: imported.id(note.inst), next: shift(note.next, notes), ..*note };
         self.notes.extend(other.notes[1..].iter().map(note));
         self.locations.extend(other.locations[1..].iter().map(|at| Location::from(at.ids().map(|id| imported.id(id)))));
-        self.summary |= other.summary;
+        self.summary = self.summary.and(other.summary);
         self.sets.extend(other.sets.iter().map(|&(id, set)| (imported.id(id), set)));
         imported
     }

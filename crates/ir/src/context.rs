@@ -1,13 +1,14 @@
 //! The arena of instructions and their operands.
 
+use crate::RawFlow;
 use crate::debug::{Loc, Location};
-use crate::decorations::{Note, Question};
+use crate::decorations::{Answers, Note, Summary};
 use crate::function::{Block, Function};
 use crate::intern::Interner;
 use crate::sections::Section;
 use rustc_hash::FxHashMap;
 use spirel_binary::Header;
-use spirel_grammar::{Decoration, ExtSet, Op, Version};
+use spirel_grammar::{ExtSet, Op, Version};
 use std::cell::RefCell;
 use std::fmt;
 use std::ops::Range;
@@ -86,8 +87,8 @@ impl Operand {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Inst {
     pub op: Op,
-    /// Which of the often-asked decorations `notes` holds.
-    pub summary: u16,
+    /// The set of an extended instruction.
+    pub set: Option<ExtSet>,
     pub ty: Id,
     /// Where the operands start in the pool. A label has none, and keeps its block's number here.
     pub start: u32,
@@ -118,12 +119,13 @@ pub struct Context {
     pub(crate) functions: FxHashMap<Id, Function>,
     pub(crate) notes: Vec<Note>,
     /// The summaries of all notes together.
-    pub(crate) summary: u16,
+    pub(crate) summary: Summary,
     /// Holds until a type's decorations change, or until [`Context::settle`].
-    pub(crate) answers: RefCell<FxHashMap<(Id, Decoration, Question), bool>>,
+    pub(crate) answers: RefCell<Answers>,
     pub(crate) locations: Vec<Location>,
     pub(crate) sets: Vec<(Id, ExtSet)>,
     pub(crate) interner: Interner,
+    pub(crate) displaced: usize,
 }
 
 impl Context {
@@ -140,11 +142,12 @@ impl Context {
             blocks: Vec::new(),
             functions: FxHashMap::default(),
             notes: vec![Note::default()],
-            summary: 0,
+            summary: Summary::default(),
             answers: RefCell::default(),
             locations: vec![Location::default()],
             sets: Vec::new(),
             interner: Interner::default(),
+            displaced: 0,
         }
     }
 
@@ -298,6 +301,13 @@ impl Context {
         let len = self.pool.len() - start;
         let inst = self.inst_mut(id);
         (inst.op, inst.start, inst.len) = (op, start as u32, len as u32);
+        self.note_ext_set(id);
+    }
+
+    #[inline]
+    pub(crate) fn note_ext_set(&mut self, id: Id) {
+        let is_extended = matches!(self.op(id), Op::ExtInst | Op::ExtInstWithForwardRefsKHR);
+        self.inst_mut(id).set = if is_extended { self.ext_set(self.arg(id, 0)) } else { None };
     }
 
     #[inline]
@@ -320,23 +330,6 @@ impl Context {
         }
         operands.into_iter().for_each(|operand| self.push_to_pool(operand));
         self.inst_mut(id).len = self.pool.len() as u32 - self.inst(id).start;
-    }
-
-    /// Drops the operands from `len` on.
-    pub fn truncate_operands(&mut self, id: Id, len: usize) {
-        self.inst_mut(id).len = self.inst(id).len.min(len as u32);
-    }
-
-    /// Says which block an instruction is in, for a pass that is about to list it there.
-    #[inline]
-    pub fn set_parent(&mut self, id: Id, block: Id) {
-        self.inst_mut(id).parent = block;
-    }
-
-    /// Changes the opcode alone.
-    #[inline]
-    pub fn set_op(&mut self, id: Id, op: Op) {
-        self.inst_mut(id).op = op;
     }
 
     /// Changes the result type.
@@ -377,14 +370,12 @@ impl Context {
         self.map_args(id, |_, value| value);
     }
 
-    /// Makes every use of `old` a use of `new`, and removes `old`.
+    /// Makes every use of the value `old` a use of `new`, which equals it, and removes `old`. The
+    /// decorations that warn, such as `NonUniform`, pass on to `new`.
     #[inline]
     pub fn replace(&mut self, old: Id, new: Id) {
-        let new = self.resolve(new);
-        debug_assert!(new.is_some());
-        // Unvalidated input can get here, and `resolve` would never end.
-        assert!(old != new, "an instruction cannot replace itself");
-        self.inst_mut(old).alias = new;
+        self.pass_on_warnings(old, self.resolve(new));
+        self.alias(old, new);
     }
 
     /// Marks an instruction, block or function as removed. Output skips it, but it stays in its list
@@ -392,6 +383,12 @@ impl Context {
     #[inline]
     pub fn remove(&mut self, id: Id) {
         self.inst_mut(id).alias = Id::REMOVED;
+        self.displaced += 1;
+    }
+
+    /// A count that grows whenever an instruction is removed, replaced or moved, and so may be in a list that it has left.
+    pub fn displacements(&self) -> usize {
+        self.displaced
     }
 
     /// Whether the instruction was removed or replaced.

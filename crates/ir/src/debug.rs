@@ -3,7 +3,7 @@
 //! `DebugDeclare`, `DebugValue` and `DebugFunctionDefinition` stay in their blocks. Passes skip them
 //! through [`Context::is_debug`], and never count what they mention as used.
 
-use crate::{Context, Id, Operand};
+use crate::{Context, Id, Operand, Raw};
 use spirel_grammar::{ExtSet, Op, ShaderDebugOp};
 
 /// A handle to a [`Location`].
@@ -83,7 +83,7 @@ impl Context {
     /// Whether an instruction only describes the source.
     #[inline(always)]
     pub fn is_debug(&self, id: Id) -> bool {
-        matches!(self.op(id), Op::ExtInst | Op::ExtInstWithForwardRefsKHR) && self.debug_op(id).is_some()
+        self.inst(id).set.is_some_and(ExtSet::is_debug_info)
     }
 
     /// Readies a block for a cut at `position`. A `DebugFunctionDefinition` must stay in its function's

@@ -3,7 +3,8 @@
 //! Each instruction heads an immutable list of notes. A note refers to the annotation instruction,
 //! whose own target operand is ignored, so a clone shares its original's list for free.
 
-use crate::{Context, Id, Operand};
+use crate::{Changes, Contents, Context, Id, Merging, Operand, Treatment};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirel_grammar::{Decoration, Op};
 
@@ -13,13 +14,15 @@ pub(crate) struct Note {
     pub next: u32,
     /// The member that an `OpGroupMemberDecorate` applies its group to.
     pub member: u32,
+    /// Of this note and all that follow it.
+    pub summary: Summary,
 }
 
-/// What passes ask about a type's members at every access, and what costs the type's size to find out.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Question {
-    All,
-    Any,
+/// What passes ask about a type at every access, and what costs the type's size to find out.
+#[derive(Clone, Default)]
+pub(crate) struct Answers {
+    pub contents: FxHashMap<Id, Contents>,
+    all_members_have: FxHashMap<(Id, Decoration), bool>,
 }
 
 /// One decoration of an instruction or of a struct's member, perhaps by way of a group.
@@ -35,26 +38,40 @@ pub struct Decorated<'c> {
     pub source: Id,
 }
 
-/// The decorations that passes ask about for most instructions have a bit of their own.
-#[inline]
-fn summary_bit(kind: Decoration) -> u16 {
-    1 << match kind {
-        Decoration::RelaxedPrecision => 0,
-        Decoration::NoContraction => 1,
-        Decoration::NonUniform => 2,
-        Decoration::Volatile => 3,
-        Decoration::Coherent => 4,
-        Decoration::NonWritable => 5,
-        Decoration::Restrict => 6,
-        Decoration::Aliased => 7,
-        Decoration::FPFastMathMode => 8,
-        Decoration::FPRoundingMode => 9,
-        Decoration::BuiltIn => 10,
-        Decoration::BufferBlock => 11,
-        Decoration::Block => 12,
-        Decoration::Invariant => 13,
-        Decoration::LinkageAttributes => 14,
-        _ => 15,
+impl Decorated<'_> {
+    /// How passes treat it.
+    pub fn treatment(self) -> Treatment {
+        Treatment::of(self.kind, self.params)
+    }
+}
+
+/// Answers most questions about a list of decorations without reading it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Summary {
+    /// A bit for each of the core's decorations and for `NonUniform`. All others share one.
+    kinds: u64,
+    pub blocks: Changes,
+}
+
+impl Summary {
+    const SHARED_BIT: u64 = 1 << 63;
+
+    #[inline]
+    fn bit(kind: Decoration) -> u64 {
+        match kind {
+            Decoration::NonUniform => 1 << 62,
+            Decoration(number) if number < 62 => 1 << number,
+            _ => Summary::SHARED_BIT,
+        }
+    }
+
+    pub fn and(self, other: Summary) -> Summary {
+        Summary { kinds: self.kinds | other.kinds, blocks: self.blocks.and(other.blocks) }
+    }
+
+    #[inline]
+    pub fn may_have(self, kind: Decoration) -> bool {
+        self.kinds & Summary::bit(kind) != 0
     }
 }
 
@@ -69,17 +86,28 @@ impl Context {
         std::iter::successors(first, |&index| Some(self.notes[index as usize].next).filter(|&next| next != 0))
     }
 
+    #[inline]
+    pub(crate) fn summary_of(&self, id: Id) -> Summary {
+        self.notes[self.inst(id).notes as usize].summary
+    }
+
     pub(crate) fn attach(&mut self, target: Id, inst: Id, member: u32) {
-        let summary = match self.op(inst) {
-            Op::GroupDecorate | Op::GroupMemberDecorate => self.inst(self.arg(inst, 0)).summary,
-            _ => summary_bit(self.read_annotation(inst, None).kind),
+        let own = match self.op(inst) {
+            Op::GroupDecorate | Op::GroupMemberDecorate => self.summary_of(self.arg(inst, 0)),
+            _ => {
+                let found = self.read_annotation(inst, None);
+                Summary { kinds: Summary::bit(found.kind), blocks: found.treatment().blocks }
+            }
         };
-        self.summary |= summary;
+        self.summary = self.summary.and(own);
         self.forget_answers(target);
-        self.notes.push(Note { inst, next: self.inst(target).notes, member });
-        let notes = self.notes.len() as u32 - 1;
-        let target = self.inst_mut(target);
-        (target.notes, target.summary) = (notes, target.summary | summary);
+        self.notes.push(Note {
+            inst,
+            next: self.inst(target).notes,
+            member,
+            summary: self.summary_of(target).and(own),
+        });
+        self.inst_mut(target).notes = self.notes.len() as u32 - 1;
     }
 
     fn read_annotation(&self, source: Id, group_member: Option<u32>) -> Decorated<'_> {
@@ -117,13 +145,13 @@ impl Context {
     /// The extra operands of a decoration, if the instruction itself has it.
     #[inline]
     pub fn decoration(&self, id: Id, kind: Decoration) -> Option<&[u32]> {
-        if self.inst(id).summary & summary_bit(kind) == 0 { None } else { self.find_decoration(id, None, kind) }
+        self.summary_of(id).may_have(kind).then(|| self.find_decoration(id, None, kind))?
     }
 
     /// The extra operands of a decoration, if a struct's member has it.
     #[inline]
     pub fn member_decoration(&self, id: Id, member: u32, kind: Decoration) -> Option<&[u32]> {
-        if self.inst(id).summary & summary_bit(kind) == 0 { None } else { self.find_decoration(id, Some(member), kind) }
+        self.summary_of(id).may_have(kind).then(|| self.find_decoration(id, Some(member), kind))?
     }
 
     fn find_decoration(&self, id: Id, member: Option<u32>, kind: Decoration) -> Option<&[u32]> {
@@ -133,27 +161,22 @@ impl Context {
     /// Whether an instruction, or any member of it, has this decoration.
     #[inline]
     pub fn has_decoration(&self, id: Id, kind: Decoration) -> bool {
-        let bit = summary_bit(kind);
-        self.inst(id).summary & bit != 0 && (bit != 1 << 15 || self.decorations(id).any(|found| found.kind == kind))
+        self.summary_of(id).may_have(kind)
+            && (Summary::bit(kind) != Summary::SHARED_BIT || self.decorations(id).any(|found| found.kind == kind))
     }
 
     /// Whether every member of a struct has a decoration.
     pub fn all_members_have(&self, ty: Id, kind: Decoration) -> bool {
         let count = || self.decorations(ty).filter(|found| found.kind == kind).count();
-        self.has_decoration(ty, kind) && self.recall((ty, kind, Question::All), || count() >= self.arg_count(ty))
-    }
-
-    /// Whether a type, or any member at any depth within it, has a decoration.
-    pub fn any_part_has(&self, ty: Id, kind: Decoration) -> bool {
-        self.recall((ty, kind, Question::Any), || self.type_contains(ty, |part| self.has_decoration(part, kind)))
-    }
-
-    fn recall(&self, question: (Id, Decoration, Question), find: impl FnOnce() -> bool) -> bool {
-        *self.answers.borrow_mut().entry(question).or_insert_with(find)
+        self.has_decoration(ty, kind) && {
+            let known = &mut self.answers.borrow_mut().all_members_have;
+            *known.entry((ty, kind)).or_insert_with(|| count() >= self.arg_count(ty))
+        }
     }
 
     fn forget_answers(&mut self, changed: Id) {
-        if !self.answers.get_mut().is_empty() && self.op(changed).is_type() {
+        let Answers { contents, all_members_have } = self.answers.get_mut();
+        if !(contents.is_empty() && all_members_have.is_empty()) && self.op(changed).is_type() {
             self.answers.take();
         }
     }
@@ -161,7 +184,68 @@ impl Context {
     /// False if nothing in the module has this decoration. It may be true although nothing does.
     #[inline]
     pub fn may_have_decoration(&self, kind: Decoration) -> bool {
-        self.summary & summary_bit(kind) != 0
+        self.summary.may_have(kind)
+    }
+
+    /// Whether the decorations of an instruction and its members allow all of these changes.
+    #[inline]
+    pub fn allows(&self, id: Id, changes: Changes) -> bool {
+        !self.summary_of(id).blocks.has(changes)
+    }
+
+    /// Whether no decoration that the module has had blocks any of these changes.
+    #[inline]
+    pub fn always_allows(&self, changes: Changes) -> bool {
+        !self.summary.blocks.has(changes)
+    }
+
+    /// Gives `new` the decorations of `old` that warn, as it comes to stand for it or to be made from it.
+    #[inline]
+    pub fn pass_on_warnings(&mut self, old: Id, new: Id) {
+        if self.is_decorated(old) {
+            self.copy_warnings(old, new);
+        }
+    }
+
+    fn copy_warnings(&mut self, old: Id, new: Id) {
+        // A variable or a constant is the same for all its users, and needs no warning.
+        if self.is_variable(new) || self.op(new).is_constant() || self.op(new) == Op::Undef {
+            return;
+        }
+        let present = self.summary_of(new);
+        self.copy_decorations(old, new, |found| {
+            found.member.is_none() && found.treatment().merging == Merging::Either && !present.may_have(found.kind)
+        });
+    }
+
+    /// Drops the decorations that held only for an instruction's old operation and operands.
+    #[inline]
+    pub fn forget_promises(&mut self, id: Id) {
+        if self.is_decorated(id) {
+            self.retain_decorations(id, |found| found.treatment().survives_rewriting);
+        }
+    }
+
+    /// Whether two instructions agree in the decorations that keep values apart.
+    pub fn decorations_agree(&self, a: Id, b: Id) -> bool {
+        self.same_where(a, b, |found| found.treatment().merging == Merging::Alike)
+    }
+
+    /// Readies `kept` to replace an equal instruction, unless their decorations keep them apart.
+    #[inline]
+    pub fn merge_decorations(&mut self, kept: Id, other: Id) -> bool {
+        self.inst(kept).notes == self.inst(other).notes || self.merge_differing(kept, other)
+    }
+
+    fn merge_differing(&mut self, kept: Id, other: Id) -> bool {
+        if !self.decorations_agree(kept, other) {
+            return false;
+        }
+        let is_shared = |own: Decorated| self.decoration(other, own.kind) == Some(own.params);
+        let lost = self.decorations(kept).filter(|&own| own.treatment().merging == Merging::Both && !is_shared(own));
+        let lost: SmallVec<[Decoration; 4]> = lost.map(|own| own.kind).collect();
+        self.retain_decorations(kept, |own| !lost.contains(&own.kind));
+        true
     }
 
     /// Adds a decoration with literal operands.
@@ -209,9 +293,7 @@ impl Context {
     #[inline]
     pub fn share_decorations(&mut self, from: Id, to: Id) {
         self.forget_answers(to);
-        let from = *self.inst(from);
-        let to = self.inst_mut(to);
-        (to.notes, to.summary) = (from.notes, from.summary);
+        self.inst_mut(to).notes = self.inst(from).notes;
     }
 
     /// Drops the decorations that `keep` rejects. If any goes, the rest no longer come by way of a group.
@@ -244,14 +326,24 @@ impl Context {
 
     /// Whether two instructions have the same decorations, in any order.
     pub fn same_decorations(&self, a: Id, b: Id) -> bool {
+        self.summary_of(a) == self.summary_of(b) && self.same_where(a, b, |_| true)
+    }
+
+    fn same_where(&self, a: Id, b: Id, counts: impl Fn(Decorated) -> bool) -> bool {
         let sorted = |id| {
-            let mut all: SmallVec<[_; 4]> =
-                self.decorations(id).map(|found| (found.member, found.kind, found.params)).collect();
+            let counted = self.decorations(id).filter(|&found| counts(found));
+            let mut all: SmallVec<[_; 4]> = counted.map(|found| (found.member, found.kind, found.params)).collect();
             all.sort_unstable();
             all.dedup();
             all
         };
-        self.inst(a).notes == self.inst(b).notes
-            || (self.inst(a).summary == self.inst(b).summary && sorted(a) == sorted(b))
+        let only_group = |id| self.only_group(id).unwrap_or(id);
+        self.inst(only_group(a)).notes == self.inst(only_group(b)).notes || sorted(a) == sorted(b)
+    }
+
+    /// The group that all of an instruction's decorations come from, if there is one.
+    pub fn only_group(&self, id: Id) -> Option<Id> {
+        let Note { inst, next, .. } = self.notes[self.inst(id).notes as usize];
+        (next == 0 && self.op(inst) == Op::GroupDecorate).then(|| self.arg(inst, 0))
     }
 }

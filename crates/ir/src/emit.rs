@@ -170,7 +170,7 @@ impl Writer<'_> {
             return self.inst(wanted);
         }
         let start = self.begin();
-        self.id(self.ctx.ty(current));
+        self.id(self.ctx.resolve(self.ctx.ty(current)));
         self.out.push(self.bound as u32);
         self.bound += 1;
         self.id(self.ctx.arg(current, 0));

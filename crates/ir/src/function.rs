@@ -1,16 +1,14 @@
 //! Functions and blocks. A block is known by its `OpLabel`, and lists its phis first and its merge
 //! instruction and terminator last.
 
-use crate::context::Inst;
-use crate::{Context, Id, Operand, Section};
+use crate::{Context, Id, Operand, Raw, RawFlow, Section};
 use spirel_grammar::{FunctionControl, Op, StorageClass};
-use std::cell::Cell;
 
 #[derive(Clone, Default)]
 pub(crate) struct Block {
     pub insts: Vec<Id>,
-    /// The block's number in the newest `Cfg` of its function.
-    pub number: Cell<u32>,
+    /// The block's position in its function's list.
+    pub place: u32,
 }
 
 #[derive(Clone, Default)]
@@ -47,24 +45,6 @@ impl Context {
         self.functions.get(&function).map_or(&[], |function| &function.blocks)
     }
 
-    /// Takes a function's blocks, to edit and give back through [`Context::set_blocks`].
-    pub fn take_blocks(&mut self, function: Id) -> Vec<Id> {
-        std::mem::take(&mut self.functions.entry(function).or_default().blocks)
-    }
-
-    /// Makes these the function's blocks.
-    pub fn set_blocks(&mut self, function: Id, blocks: Vec<Id>) {
-        blocks.iter().for_each(|&block| self.inst_mut(block).parent = function);
-        self.functions.entry(function).or_default().blocks = blocks;
-    }
-
-    /// Creates an empty block, which is in no function yet.
-    pub fn create_block(&mut self) -> Id {
-        self.insts.push(Inst { op: Op::Label, start: self.blocks.len() as u32, ..Inst::default() });
-        self.blocks.push(Block::default());
-        Id::from_index(self.insts.len() - 1)
-    }
-
     /// Creates an empty block at the end of a function.
     pub fn add_block(&mut self, function: Id) -> Id {
         let block = self.create_block();
@@ -72,10 +52,11 @@ impl Context {
         block
     }
 
-    /// Places a block at the end of a function.
-    pub fn append_block(&mut self, function: Id, block: Id) {
-        self.inst_mut(block).parent = function;
-        self.functions.entry(function).or_default().blocks.push(block);
+    #[inline]
+    pub(crate) fn place_block(&mut self, label: Id, function: Id, place: u32) {
+        self.inst_mut(label).parent = function;
+        let number = self.inst(label).start as usize;
+        self.blocks[number].place = place;
     }
 
     #[inline]
@@ -101,35 +82,22 @@ impl Context {
         self.blocks(function).iter().flat_map(|&block| self.insts(block)).copied()
     }
 
-    /// Takes a block's instructions, to edit and give back through [`Context::set_insts`].
-    #[inline]
-    pub fn take_insts(&mut self, block: Id) -> Vec<Id> {
-        std::mem::take(self.list_mut(block))
-    }
-
-    /// Makes these the block's instructions.
-    #[inline]
-    pub fn set_insts(&mut self, block: Id, insts: Vec<Id>) {
-        insts.iter().for_each(|&inst| self.inst_mut(inst).parent = block);
-        *self.list_mut(block) = insts;
-    }
-
-    /// [`Context::set_insts`] for instructions whose parent is this block already.
-    #[inline]
-    pub fn restore_insts(&mut self, block: Id, insts: Vec<Id>) {
-        *self.list_mut(block) = insts;
-    }
-
     /// Places an instruction at the end of a block.
     #[inline]
     pub fn append(&mut self, block: Id, inst: Id) {
-        self.inst_mut(inst).parent = block;
+        self.adopt(block, inst);
         self.list_mut(block).push(inst);
+    }
+
+    #[inline]
+    fn adopt(&mut self, block: Id, inst: Id) {
+        let old = std::mem::replace(&mut self.inst_mut(inst).parent, block);
+        self.displaced += usize::from(old.is_some() && old != block);
     }
 
     /// Places instructions at a position in a block. This costs the block's length.
     pub fn insert(&mut self, block: Id, position: usize, insts: &[Id]) {
-        insts.iter().for_each(|&inst| self.inst_mut(inst).parent = block);
+        insts.iter().for_each(|&inst| self.adopt(block, inst));
         self.list_mut(block).splice(position..position, insts.iter().copied());
     }
 
@@ -140,7 +108,7 @@ impl Context {
 
     /// The position after a block's phis or variables.
     pub fn body_start(&self, block: Id) -> usize {
-        let is_prefix = |inst: Id| matches!(self.op(inst), Op::Phi | Op::Variable | Op::UntypedVariableKHR);
+        let is_prefix = |inst: Id| self.op(inst) == Op::Phi || self.is_variable(inst);
         self.insts(block).iter().take_while(|&&inst| is_prefix(inst)).count()
     }
 
@@ -165,13 +133,6 @@ impl Context {
         }
     }
 
-    /// Takes the merge instruction out of a header.
-    pub fn take_merge_inst(&mut self, block: Id) -> Option<Id> {
-        self.merge_inst(block)?;
-        let position = self.body_end(block);
-        Some(self.list_mut(block).remove(position))
-    }
-
     /// The blocks that a block branches to, with repeats.
     #[inline]
     pub fn targets(&self, block: Id) -> impl DoubleEndedIterator<Item = Id> + '_ {
@@ -183,11 +144,6 @@ impl Context {
             _ => 0..0,
         };
         span.filter(|&at| self.is_id[at]).map(|at| self.resolve(self.pool[at]))
-    }
-
-    /// Makes a block's branches to `old` go to `new`. Phis are the caller's to update.
-    pub fn retarget(&mut self, block: Id, old: Id, new: Id) {
-        self.map_args(self.terminator(block), |_, target| if target == old { new } else { target });
     }
 
     /// A block's phis.
@@ -220,29 +176,6 @@ impl Context {
             }
         }
         self.truncate_operands(phi, len);
-    }
-
-    /// Makes the phis of `block` take from `new` what they took from `old`.
-    pub fn rename_predecessor(&mut self, block: Id, old: Id, new: Id) {
-        for position in 0..self.phis(block).len() {
-            self.map_args(self.insts(block)[position], |_, arg| if arg == old { new } else { arg });
-        }
-    }
-
-    /// Moves a block's instructions from `position` on into a new block, which the first then
-    /// branches to. The caller adds the new block to the function.
-    pub fn split_block(&mut self, block: Id, position: usize) -> Id {
-        let position = self.keep_definition_before(block, position);
-        let (tail, moved) = (self.create_block(), self.list_mut(block).split_off(position));
-        let branch = self.create(Op::Branch, Id::NONE, &[tail], &[]);
-        self.set_loc(branch, self.loc(moved[0]));
-        self.append(block, branch);
-        self.set_insts(tail, moved);
-        self.inst_mut(tail).parent = self.parent(block);
-        for target in self.targets(tail).collect::<smallvec::SmallVec<[Id; 4]>>() {
-            self.rename_predecessor(target, block, tail);
-        }
-        tail
     }
 
     /// Creates a Function variable, which is not placed yet.

@@ -1,6 +1,6 @@
 //! Finding an existing type or constant instead of declaring it twice.
 
-use crate::{Context, Id, Operand, Section};
+use crate::{Context, Id, Operand, Raw, RawFlow, Section};
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 use spirel_grammar::Op;
@@ -81,7 +81,7 @@ impl Context {
                 // Merging constants can make two types equal that must not be declared twice.
                 let must_merge = replaced_any && self.op(id).is_type() && !may_repeat;
                 if first != id && (must_merge || wanted(self, id)) {
-                    self.replace(id, first);
+                    self.alias(id, first);
                     (replaced_any, types_changed) = (true, types_changed || self.op(id).is_type());
                 }
             }

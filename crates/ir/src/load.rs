@@ -2,7 +2,7 @@
 
 use crate::context::Inst;
 use crate::function::{Block, Function};
-use crate::{Context, Id, Loc, Location, Section};
+use crate::{Context, Id, Loc, Location, Raw, Section};
 use spirel_binary::Module;
 use spirel_grammar::{Op, ShaderDebugOp};
 use thiserror::Error;
@@ -100,6 +100,7 @@ impl Loader {
     #[inline]
     fn place(&mut self, id: Id) -> bool {
         let op = self.ctx.op(id);
+        self.ctx.note_ext_set(id);
         if matches!(op, Op::Line | Op::NoLine | Op::ExtInst) && self.follow_marker(id) {
             return true;
         }
@@ -108,7 +109,8 @@ impl Loader {
             self.pending.push(id);
             self.ctx.inst_mut(id).parent = self.block;
             if op.is_terminator() {
-                self.ctx.blocks.push(Block { insts: self.pending.clone(), ..Block::default() });
+                let place = self.function.as_ref().map_or(0, |(_, body)| body.blocks.len() as u32 - 1);
+                self.ctx.blocks.push(Block { insts: self.pending.clone(), place });
                 self.pending.clear();
                 if !self.early.is_empty() {
                     self.ctx.insert(self.block, self.ctx.body_start(self.block), &std::mem::take(&mut self.early));

@@ -1,6 +1,6 @@
 //! Keeps one of each declaration that a module repeats.
 
-use crate::{Context, Id, Operand, Section};
+use crate::{Context, Id, Operand, Raw, RawFlow, Section};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::Op;
 
@@ -19,7 +19,7 @@ impl Context {
                     self.settle_args(id);
                     let first = *seen.entry((self.op(id), self.words(id).into())).or_insert(id);
                     if first != id {
-                        self.replace(id, first);
+                        self.alias(id, first);
                     }
                 }
             }
@@ -34,7 +34,7 @@ impl Context {
         let has_cycles = globals.iter().any(|&id| self.op(id) == Op::TypeForwardPointer);
         let firsts = first_equals(self, &candidates, has_cycles);
         for &id in candidates.iter().filter(|id| firsts[id.index()] != **id) {
-            self.replace(id, firsts[id.index()]);
+            self.alias(id, firsts[id.index()]);
         }
         // A pointer is announced once, and only before it is declared.
         let mut known = FxHashSet::default();
@@ -88,46 +88,67 @@ fn is_in_pieces(ctx: &Context, list: &[Id], at: usize) -> bool {
 }
 
 /// By index, the first of `candidates` that each id equals, decorations included; or else the id itself.
-///
-/// Every cycle of types passes through a pointer. Where there may be any, all pointers start out
-/// equal, and each round tells apart those whose pointees the round before told apart.
 fn first_equals(ctx: &Context, candidates: &[Id], has_cycles: bool) -> Vec<Id> {
+    let own_numbers = || (0..ctx.id_count() as u32).collect();
+    // Without cycles, each candidate comes after what it uses, and one pass sorts them all.
+    let mut classes: Vec<u32> =
+        if has_cycles { classes_with_cycles(ctx, candidates, own_numbers()) } else { own_numbers() };
     let mut firsts: Vec<Id> = (0..ctx.id_count()).map(Id::from_index).collect();
-    let is_delayed = |id: Id| has_cycles && ctx.op(id) == Op::TypePointer;
-    let pointers: Vec<Id> = candidates.iter().copied().filter(|&id| is_delayed(id)).collect();
-    pointers.iter().for_each(|pointer| firsts[pointer.index()] = Id::NONE);
-    let (mut classes, mut key) = (FxHashMap::<Box<[u32]>, Id>::default(), Vec::new());
-    for _ in 0..=candidates.len() {
-        classes.clear();
-        let mut changes = Vec::new();
-        for &id in candidates {
-            key.clear();
-            describe(ctx, id, &firsts, &mut key);
-            let first = classes.get(&key[..]).copied().unwrap_or(id);
-            if first == id {
-                classes.insert(key[..].into(), id);
-            }
-            if !is_delayed(id) {
-                firsts[id.index()] = first;
-            } else if firsts[id.index()] != first {
-                changes.push((id, first));
-            }
+    let mut seen = FxHashMap::<Vec<u32>, Id>::default();
+    for &id in candidates {
+        let key = if has_cycles { vec![classes[id.index()]] } else { describe(ctx, id, &classes) };
+        firsts[id.index()] = *seen.entry(key).or_insert(id);
+        if !has_cycles {
+            classes[id.index()] = firsts[id.index()].0;
         }
-        if changes.is_empty() {
-            return firsts;
-        }
-        changes.into_iter().for_each(|(id, first)| firsts[id.index()] = first);
     }
-    // Only an invalid module fails to settle.
-    (0..ctx.id_count()).map(Id::from_index).collect()
+    firsts
 }
 
-fn describe(ctx: &Context, id: Id, firsts: &[Id], key: &mut Vec<u32>) {
+/// All candidates start out in one class. Those whose descriptions differ part, and only the users of
+/// one that gets a new class are described again, so a long cycle costs its length.
+fn classes_with_cycles(ctx: &Context, candidates: &[Id], mut classes: Vec<u32>) -> Vec<u32> {
+    let first_class = classes.len();
+    let mut users = FxHashMap::<Id, Vec<Id>>::default();
+    for &id in candidates {
+        classes[id.index()] = first_class as u32;
+        let used = ctx.args(id).chain(ctx.decoration_args(id)).chain([ctx.ty(id)]);
+        used.for_each(|used| users.entry(used).or_default().push(id));
+    }
+    let (mut sizes, mut stale) = (vec![candidates.len()], candidates.to_vec());
+    while !stale.is_empty() {
+        let mut described: Vec<_> =
+            stale.drain(..).map(|id| (classes[id.index()], describe(ctx, id, &classes), id)).collect();
+        described.sort_unstable();
+        for same_class in described.chunk_by(|a, b| a.0 == b.0) {
+            let old = same_class[0].0 as usize - first_class;
+            let mut groups: Vec<_> = same_class.chunk_by(|a, b| a.1 == b.1).collect();
+            // The members that were not described again keep the class, or else the largest group does.
+            if same_class.len() == sizes[old] {
+                groups.sort_by_key(|group| group.len());
+                groups.pop();
+            }
+            for group in groups {
+                for (.., id) in group {
+                    classes[id.index()] = (first_class + sizes.len()) as u32;
+                    stale.extend(users.get(id).into_iter().flatten());
+                }
+                sizes[old] -= group.len();
+                sizes.push(group.len());
+            }
+        }
+        stale.sort_unstable();
+        stale.dedup();
+    }
+    classes
+}
+
+fn describe(ctx: &Context, id: Id, classes: &[u32]) -> Vec<u32> {
     let word = |operand: Operand| match operand {
-        Operand::Id(id) => firsts[id.index()].index() as u32,
+        Operand::Id(id) => classes[id.index()],
         Operand::Literal(word) => word,
     };
-    key.extend([ctx.op(id).0.into(), word(Operand::Id(ctx.ty(id))), ctx.arg_count(id) as u32]);
+    let mut key = vec![ctx.op(id).0.into(), word(Operand::Id(ctx.ty(id))), ctx.arg_count(id) as u32];
     key.extend(ctx.operands(id).map(word));
     if ctx.is_decorated(id) {
         let rows = ctx.decorations(id).map(|found| {
@@ -140,4 +161,5 @@ fn describe(ctx: &Context, id: Id, firsts: &[Id], key: &mut Vec<u32>) {
         rows.dedup();
         key.extend(rows.into_iter().flatten());
     }
+    key
 }

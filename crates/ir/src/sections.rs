@@ -1,6 +1,6 @@
 //! The module-level lists, and what the declarations in them say.
 
-use crate::{Context, Id, Operand, Table};
+use crate::{Context, Id, Operand, Raw, Table};
 use spirel_grammar::{Capability, Decoration, ExtSet, LinkageType, Op, ShaderDebugOp};
 
 /// A part of the module's logical layout. Decorations are attributes, and have no section.
@@ -75,11 +75,6 @@ impl Context {
     #[inline]
     pub fn section(&self, section: Section) -> &[Id] {
         &self.sections[section as usize]
-    }
-
-    /// A section, to edit.
-    pub fn section_mut(&mut self, section: Section) -> &mut Vec<Id> {
-        &mut self.sections[section as usize]
     }
 
     /// A section's instructions with this opcode.
@@ -262,10 +257,7 @@ impl Context {
     /// The set and number of an extended instruction. Its own operands start at index 2.
     #[inline]
     pub fn ext_inst(&self, id: Id) -> Option<(ExtSet, u32)> {
-        if !matches!(self.op(id), Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
-            return None;
-        }
-        Some((self.ext_set(self.arg(id, 0))?, self.literal(id, 1)))
+        Some((self.inst(id).set?, self.literal(id, 1)))
     }
 
     /// The function of each entry point.
@@ -279,9 +271,18 @@ impl Context {
         self.arg(entry, 1 + usize::from(self.op(entry) != Op::EntryPoint))
     }
 
+    /// Where an entry point's name starts among its operands.
+    pub fn entry_name_position(&self, entry: Id) -> usize {
+        2 + usize::from(self.op(entry) != Op::EntryPoint)
+    }
+
+    /// An entry point's name.
+    pub fn entry_name(&self, entry: Id) -> &[u8] {
+        self.string(entry, self.entry_name_position(entry))
+    }
+
     fn interface_start(&self, entry: Id) -> usize {
-        let name = 2 + usize::from(self.op(entry) != Op::EntryPoint);
-        name + self.string(entry, name).len() / 4 + 1
+        self.entry_name_position(entry) + self.entry_name(entry).len() / 4 + 1
     }
 
     /// The variables that an entry point lists.

@@ -1,7 +1,6 @@
 //! Reading and making types.
 
-use crate::{Context, Id, Operand, Section, Table};
-use smallvec::{SmallVec, smallvec};
+use crate::{Context, Id, Operand};
 use spirel_grammar::{Op, StorageClass};
 
 impl Context {
@@ -97,47 +96,58 @@ impl Context {
         }
     }
 
-    /// A vector's size, or 1 for any other type.
+    /// A vector's size, or 1 for a scalar. Any other type has no known lanes.
     #[inline]
-    pub fn lane_count(&self, ty: Id) -> u32 {
-        if self.op(ty) == Op::TypeVector { self.literal(ty, 1) } else { 1 }
+    pub fn lane_count(&self, ty: Id) -> Option<u32> {
+        match self.op(ty) {
+            Op::TypeVector => Some(self.literal(ty, 1)),
+            Op::TypeBool | Op::TypeInt | Op::TypeFloat => Some(1),
+            _ => None,
+        }
     }
 
-    /// The scalar type within a vector or matrix; any other type itself.
+    /// The boolean or number that a type is, or is a vector or matrix of.
     #[inline]
-    pub fn scalar_type(&self, mut ty: Id) -> Id {
+    pub fn scalar_type(&self, mut ty: Id) -> Option<Id> {
         while matches!(self.op(ty), Op::TypeVector | Op::TypeMatrix) {
             ty = self.arg(ty, 0);
         }
-        ty
+        matches!(self.op(ty), Op::TypeBool | Op::TypeInt | Op::TypeFloat).then_some(ty)
+    }
+
+    /// The bits of a number, or of each in a vector or matrix.
+    #[inline]
+    pub fn width(&self, ty: Id) -> Option<u32> {
+        self.words(self.scalar_type(ty)?).first().copied()
+    }
+
+    /// Whether a type is a float, or a vector or matrix of floats.
+    #[inline]
+    pub fn is_float_type(&self, ty: Id) -> bool {
+        self.scalar_type(ty).is_some_and(|scalar| self.op(scalar) == Op::TypeFloat)
+    }
+
+    /// Whether a type is an array, with or without a length.
+    #[inline]
+    pub fn is_array_type(&self, ty: Id) -> bool {
+        matches!(self.op(ty), Op::TypeArray | Op::TypeRuntimeArray)
     }
 
     /// Whether a type is a boolean or a number, or a vector or matrix of them.
     #[inline]
     pub fn is_plain_type(&self, ty: Id) -> bool {
-        matches!(self.op(self.scalar_type(ty)), Op::TypeBool | Op::TypeInt | Op::TypeFloat)
-    }
-
-    /// [`Context::type_contains`] for all types at once. Each must be declared after its parts.
-    pub fn types_containing(&self, test: impl Fn(Id) -> bool) -> Table<bool> {
-        let mut found = Table::default();
-        for &ty in self.section(Section::Globals).iter().filter(|&&id| self.op(id).is_type()) {
-            let is_composite = self.element_type(ty, 0).is_some();
-            found.set(ty, test(ty) || (is_composite && self.args(ty).any(|part| found.get(part))));
-        }
-        found
+        self.scalar_type(ty).is_some()
     }
 
     /// Whether `test` holds for a type or any type that it holds by value.
     pub fn type_contains(&self, ty: Id, mut test: impl FnMut(Id) -> bool) -> bool {
-        let mut pending: SmallVec<[Id; 8]> = smallvec![ty];
-        let mut seen = rustc_hash::FxHashSet::default();
+        let (mut pending, mut seen) = (vec![ty], rustc_hash::FxHashSet::default());
         while let Some(next) = pending.pop() {
             if test(next) {
                 return true;
             }
             match self.op(next) {
-                Op::TypeStruct if next == ty || seen.insert(next) => pending.extend(self.args(next)),
+                Op::TypeStruct if seen.insert(next) => pending.extend(self.args(next)),
                 Op::TypeStruct => {}
                 _ => pending.extend(self.element_type(next, 0).some()),
             }

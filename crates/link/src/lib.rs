@@ -28,7 +28,7 @@ pub use symbols::drop_spare_linkage;
 pub use variants::{Condition, CsvError, Variants};
 
 use spirel_grammar::{Op, Version};
-use spirel_ir::{Context, Id, Section};
+use spirel_ir::{Context, Id, Raw, Section};
 
 /// How to link.
 #[derive(Clone, Debug, Default)]

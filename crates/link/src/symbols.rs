@@ -4,7 +4,7 @@ use crate::{Job, Problem, spelling};
 use rustc_hash::FxHashMap;
 use spirel_binary::string_bytes;
 use spirel_grammar::{Capability, Decoration, LinkageType, Op};
-use spirel_ir::{Builder, CallGraph, Context, Id, Section};
+use spirel_ir::{Builder, CallGraph, Context, Id, Raw, Section};
 
 /// A symbol that is only imported.
 pub(crate) struct Unresolved {

@@ -8,7 +8,7 @@ use crate::entries::identity;
 use crate::{Job, Problem};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Capability, Decoration, Op};
-use spirel_ir::{Context, Id, Operand, Section};
+use spirel_ir::{Context, Id, Operand, Raw, Section};
 use std::collections::BTreeMap;
 use thiserror::Error;
 

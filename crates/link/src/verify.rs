@@ -20,7 +20,7 @@ pub(crate) fn unique_ids(ctx: &Context) -> Result<(), String> {
 
 #[test]
 fn each_kind_of_fault_is_found() {
-    use spirel_ir::Section;
+    use spirel_ir::{Raw, Section};
     let mut sound = Context::new(spirel_grammar::Version::LATEST);
     let (float, int) = (sound.type_float(32), sound.type_int(32, true));
     sound.type_vector(float, 4);

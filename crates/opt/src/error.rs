@@ -3,6 +3,9 @@
 use spirel_ir::{EmitError, LoadError};
 use thiserror::Error;
 
+/// What a pass gives back: nothing, or why it could not do its job.
+pub(crate) type Outcome = Result<(), String>;
+
 /// Why the optimizer could not do its job.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 pub enum Error {

@@ -8,35 +8,33 @@
 //! # Ok::<(), spirel_opt::Error>(())
 //! ```
 
-mod convert;
-mod declarations;
-pub mod edit;
-mod error;
-mod flags;
-mod float;
-mod flow;
-mod interface;
-mod loops;
-mod memory;
+// A module uses only those below it.
 mod optimizer;
-mod options;
-mod passes;
-mod pipeline;
-mod resources;
-mod rules;
-mod session;
-mod simplify;
-mod size;
-mod specialize;
-mod survey;
-mod values;
 
+pub mod edit;
+mod flags;
+
+mod pipelines;
+
+mod passes;
+
+mod driver;
+
+mod editor;
+
+mod analysis;
+
+mod error;
+mod options;
+mod pass;
+
+pub use editor::GROWTH_LIMIT;
 pub use error::Error;
 pub use flags::{Argument, Flag, flags};
-pub use interface::live::LiveInputs;
-pub use loops::unroll::LARGEST_UNROLLED;
-pub use optimizer::{Optimizer, Pass};
+pub use optimizer::{Optimizer, Progress, Step};
 pub use options::{FloatMode, Options};
-pub use passes::inline::LARGEST_COPIED;
-pub use session::GROWTH_LIMIT;
-pub use specialize::{SpecValue, Specialization};
+pub use pass::{Pass, Properties};
+pub use passes::functions::inline::LARGEST_COPIED;
+pub use passes::interface::live::LiveInputs;
+pub use passes::loops::unroll::LARGEST_UNROLLED;
+pub use passes::specialize::{SpecValue, Specialization};

@@ -3,7 +3,7 @@
 use crate::code::{remove_all, stand_in};
 use crate::cuts::{Target, is_present, plain};
 use spirel_grammar::Op;
-use spirel_ir::{Cfg, Context, Id, Loc, Loop};
+use spirel_ir::{Cfg, Context, Flow, Id, Loc, Loop, Raw, RawFlow};
 use spirel_opt::edit;
 
 pub(crate) fn functions(_: &Context, functions: &[Id]) -> Vec<Target> {
@@ -133,11 +133,12 @@ pub(crate) fn loops(ctx: &Context, functions: &[Id]) -> Vec<Target> {
 /// Takes the back edge out of a loop that nothing else leaves.
 pub(crate) fn run_once(ctx: &mut Context, targets: &[Target]) {
     rewire(ctx, targets, |ctx, header, _| {
-        let cfg = Cfg::new(ctx, ctx.parent(header));
-        let Some(found) = Loop::at(&cfg, cfg.number(ctx, header)) else { return };
+        let flow = Flow::new(ctx, ctx.parent(header));
+        let (cfg, found) = (&flow.cfg, flow.loops().at(flow.cfg.number(ctx, header)));
+        let Some(Loop { latch, merge: Some(merge), .. }) = found else { return };
         ctx.take_merge_inst(header);
-        open(ctx, cfg.label(found.latch));
-        add_branch(ctx, cfg.label(found.latch), cfg.label(found.merge));
+        open(ctx, cfg.label(latch));
+        add_branch(ctx, cfg.label(latch), cfg.label(merge));
     });
 }
 

@@ -18,11 +18,19 @@ pub enum Error {
     /// The input breaks a rule.
     #[error(transparent)]
     Invalid(#[from] Report),
-    /// The output of a pass breaks a rule. Only [`crate::Optimizer::validate_after_all`] looks for this.
+    /// A pass of your own, or one that is given values such as specialization constants, has made an invalid module.
     #[error("the output of {pass} is not valid\n{report}")]
     InvalidAfter {
         /// The pass's name.
         pass: String,
+        /// The rules that its output breaks.
+        report: Report,
+    },
+    /// A built-in pass has made an invalid module of a valid one.
+    #[error("this is a bug in spirel: the output of {engine} is not valid\n{report}")]
+    InvalidOutput {
+        /// The pass, and the engine within it.
+        engine: String,
         /// The rules that its output breaks.
         report: Report,
     },

@@ -101,7 +101,7 @@ pub mod opt {
     pub use crate::Optimizer;
     pub use spirel_opt::{
         Argument, Error, Flag, FloatMode, GROWTH_LIMIT, LARGEST_COPIED, LARGEST_UNROLLED, LiveInputs, Options, Pass,
-        SpecValue, Specialization, flags,
+        Properties, SpecValue, Specialization, flags,
     };
 }
 

@@ -1,29 +1,11 @@
 //! Checks an optimizer's output: that it is valid, and computes what the input does.
 
+use crate::optimizer::trail::{Trail, parse};
 use spirel_binary::Module;
 use spirel_ir::Context;
 use spirel_opt::{Error, FloatMode, Optimizer};
 use spirel_run::{CompareOptions, Difference, Verdict, compare};
 use spirel_val::{Options, Report, validate};
-
-/// Flags that are meant to change results or where resources are. What follows one is compared with
-/// its output.
-const CHANGES_MEANING: &[&str] = &[
-    "--convert-relaxed-to-half",
-    "--convert-to-sampled-image",
-    "--descriptor-array-scalar-replacement",
-    "--descriptor-composite-scalar-replacement",
-    "--descriptor-scalar-replacement",
-    "--eliminate-dead-output-components",
-    "--eliminate-dead-output-stores",
-    "--graphics-robust-access",
-    "--replace-invalid-opcode",
-    "--resolve-binding-conflicts",
-    "--set-spec-const-default-value",
-    "--specialize",
-    "--struct-packing",
-    "--switch-descriptorset",
-];
 
 /// What [`verify`] found.
 #[derive(Debug)]
@@ -41,25 +23,6 @@ pub enum Verification {
     Different(String, Box<Difference>),
 }
 
-/// The module after each pass.
-fn stages(optimizer: &Optimizer, input: &Module) -> Result<Vec<(String, Module<'static>)>, Error> {
-    let mut outputs = Vec::new();
-    optimizer.run_observed(&mut Context::load(input)?, |pass, ctx| {
-        outputs.push((pass.to_string(), parse(pass, ctx.emit()?)?));
-        Ok::<(), Error>(())
-    })?;
-    Ok(outputs)
-}
-
-fn parse(pass: &str, words: Vec<u32>) -> Result<Module<'static>, Error> {
-    Module::parse(words)
-        .map_err(|error| Error::Pass { pass: pass.into(), reason: format!("its output is malformed: {error}") })
-}
-
-fn changes_meaning(pass: &str) -> bool {
-    pass.split(' ').next().is_some_and(|flag| CHANGES_MEANING.contains(&flag))
-}
-
 /// Checks the `output` that `optimizer` made of `input`, which is valid under `rules`. The optimizer
 /// runs again only to find the pass at fault, or to look between passes that change results.
 pub fn verify(
@@ -71,21 +34,26 @@ pub fn verify(
 ) -> Result<Verification, Error> {
     let last_pass = optimizer.pass_names().last().unwrap_or("writing the module");
     let output = parse(last_pass, output.to_vec())?;
-    let mut strict = rules.clone();
-    strict.before_hlsl_legalization &= !optimizer.legalizes_hlsl();
-    if let Err(report) = validate(&output, &strict) {
+    let trail = Context::load(input).map(|start| Trail { passes: optimizer, start })?;
+    let interim = Options {
+        skip_block_layout: rules.skip_block_layout || optimizer.any(|pass| pass.changes_layout),
+        ..rules.clone()
+    };
+    let before_hlsl_legalization = rules.before_hlsl_legalization && !optimizer.any(|pass| pass.legalizes);
+    if let Err(report) = validate(&output, &Options { before_hlsl_legalization, ..interim.clone() }) {
         if validate(input, rules).is_err() {
             let verdict = Verdict::Unknown("the input is not valid".into());
             return Ok(Verification::Passed { verdict, uncompared: Vec::new() });
         }
-        let faulty = |(pass, module): (String, Module)| Some((pass, validate(&module, rules).err()?));
-        let (pass, report) =
-            stages(optimizer, input)?.into_iter().find_map(faulty).unwrap_or((last_pass.into(), report));
-        return Ok(Verification::Invalid(pass, report));
+        return Ok(match trail.first_fault(|module| validate(module, &interim).err())? {
+            Some((state, report)) => Verification::Invalid(state.name, report),
+            None => Verification::Invalid(last_pass.into(), report),
+        });
     }
 
     let options = CompareOptions { exact: options.exact || optimizer.options.float == FloatMode::Exact, ..*options };
-    let uncompared: Vec<String> = optimizer.pass_names().filter(|pass| changes_meaning(pass)).map(Into::into).collect();
+    let uncompared: Vec<String> =
+        optimizer.steps().iter().filter(|step| step.properties.changes_meaning).map(|step| step.name.clone()).collect();
     let mut verdict = Verdict::Unknown("every pass is meant to change results".into());
     if uncompared.is_empty() {
         verdict = compare(input, &output, &options);
@@ -93,17 +61,27 @@ pub fn verify(
             return Ok(Verification::Passed { verdict, uncompared });
         }
     }
-    let stages = stages(optimizer, input)?;
+    let stages = trail.after_passes()?;
     let (mut reference, mut doubt) = (input, None);
-    for (index, (pass, module)) in stages.iter().enumerate() {
-        if changes_meaning(pass) {
-            reference = module;
+    for (index, stage) in stages.iter().enumerate() {
+        if stage.properties.changes_meaning {
+            reference = &stage.module;
             continue;
         }
-        match compare(reference, module, &options) {
-            Verdict::Different(difference) => return Ok(Verification::Different(pass.clone(), difference)),
+        match compare(reference, &stage.module, &options) {
+            Verdict::Different(difference) => {
+                let engines = index.checked_sub(1).map_or(0, |last| stages[last].number + 1)..stage.number;
+                let differs = |module: &Module| match compare(reference, module, &options) {
+                    Verdict::Different(difference) => Some(difference),
+                    _ => None,
+                };
+                return Ok(match trail.first_with(engines, differs)? {
+                    Some((engine, difference)) => Verification::Different(engine.name, difference),
+                    None => Verification::Different(stage.name.clone(), difference),
+                });
+            }
             // A later pass's verdict covers this one too.
-            _ if stages.get(index + 1).is_some_and(|(next, _)| !changes_meaning(next)) => {}
+            _ if stages.get(index + 1).is_some_and(|next| !next.properties.changes_meaning) => {}
             unknown @ Verdict::Unknown(_) => doubt = Some(unknown),
             _ if uncompared.is_empty() => {}
             same => verdict = same,

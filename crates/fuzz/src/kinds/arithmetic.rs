@@ -29,7 +29,9 @@ record! {
 fn scalars(b: &mut Builder, value: Id) -> Vec<Vec<Id>> {
     let ty = b.ty(value);
     let lanes = |b: &mut Builder, ty: Id, column: &[u32]| {
-        (0..b.lane_count(ty)).map(|row| b.extract(value, &[column, &[row]].concat())).collect::<Vec<Id>>()
+        (0..b.element_count(ty).unwrap_or(0))
+            .map(|row| b.extract(value, &[column, &[row]].concat()))
+            .collect::<Vec<Id>>()
     };
     match b.op(ty) {
         Op::TypeMatrix => (0..b.literal(ty, 1)).map(|column| lanes(b, b.arg(ty, 0), &[column])).collect(),
@@ -122,7 +124,7 @@ impl Transform for UseExtendedArithmetic {
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let (inst, spot) = v.code(self.instruction)?;
-        let (ty, scalar) = (v.ty(inst), v.scalar_type(v.ty(inst)));
+        let (ty, scalar) = (v.ty(inst), v.scalar_of(v.ty(inst)));
         let op = match (v.op(inst), v.literal(scalar, 1) != 0) {
             (Op::IAdd, false) => Op::IAddCarry,
             (Op::ISub, false) => Op::ISubBorrow,
@@ -268,7 +270,7 @@ impl Transform for PropagateDown {
         let users: Vec<Id> = v.function_insts(spot.function).filter(is_user).collect();
         let served_by = |next: usize| {
             let is_served =
-                |&user: &Id| v.op(user) != Op::Phi && flow.dominators.dominates(next, cfg.number(v, v.parent(user)));
+                |&user: &Id| v.op(user) != Op::Phi && flow.dominators().dominates(next, cfg.number(v, v.parent(user)));
             (cfg.label(next), users.iter().copied().filter(is_served).collect::<Vec<Id>>())
         };
         let private = cfg.successors(spot.number).iter().copied().filter(|&next| cfg.predecessors(next).len() == 1);

@@ -131,14 +131,14 @@ impl Transform for ShuffleVectors {
         let v = p.v;
         let (first, spot) = propose_composite(p, &|ty| v.op(ty) == Op::TypeVector)?;
         let second = p.value(spot, &|id| v.ty(id) == v.ty(first))?;
-        let lanes = (0..2 + p.below(3)).map(|_| p.below(2 * v.lane_count(v.ty(first)) as usize)).collect();
+        let lanes = (0..2 + p.below(3)).map(|_| p.below(2 * v.lanes_of(v.ty(first)) as usize)).collect();
         Some(ShuffleVectors { first: v.name_of(first), second: v.name_of(second), lanes, before: v.name_spot(spot) })
     }
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let (spot, lanes) = (v.spot(self.before)?, self.lanes.clone());
         let sources = [v.firm_value(self.first, spot)?, v.firm_value(self.second, spot)?];
-        let (ty, count) = (v.ty(sources[0]), v.lane_count(v.ty(sources[0])));
+        let (ty, count) = (v.ty(sources[0]), v.lanes_of(v.ty(sources[0])));
         require!(
             count > 1
                 && v.ty(sources[1]) == ty
@@ -146,7 +146,7 @@ impl Transform for ShuffleVectors {
                 && lanes.iter().all(|&lane| lane < 2 * count)
         );
         effect(move |v| {
-            let ty = v.ctx.type_vector(v.scalar_type(ty), lanes.len() as u32);
+            let ty = v.ctx.type_vector(v.scalar_of(ty), lanes.len() as u32);
             let new = v.build(spot, |b| b.add(Op::VectorShuffle, ty, &sources, &lanes));
             inherit(
                 v,
@@ -199,13 +199,13 @@ impl Transform for AddUnusedCoordinates {
     fn propose(p: &mut Picker) -> Option<Self> {
         let (v, sample) = (p.v, p.with_op(SAMPLES)?);
         let (inst, spot) = v.code(sample)?;
-        Some(AddUnusedCoordinates { sample, value: p.filler(spot, v.scalar_type(v.ty(v.arg(inst, 1)))) })
+        Some(AddUnusedCoordinates { sample, value: p.filler(spot, v.scalar_of(v.ty(v.arg(inst, 1)))) })
     }
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let (sample, spot) = v.code(self.sample).filter(|&(sample, _)| SAMPLES.contains(&v.op(sample)))?;
         let coordinate = v.arg(sample, 1);
-        let (scalar, lanes) = (v.scalar_type(v.ty(coordinate)), v.lane_count(v.ty(coordinate)));
+        let (scalar, lanes) = (v.scalar_of(v.ty(coordinate)), v.lanes_of(v.ty(coordinate)));
         require!(lanes < 4 && v.traits.is_shader);
         let value = v.filler(self.value, scalar, spot);
         effect(move |v| {

@@ -8,7 +8,7 @@ use crate::place::Place;
 use crate::region::Isolated;
 use crate::variant::{Ref, Variant};
 use spirel_grammar::Op;
-use spirel_ir::{Effects, Id, Loop, Table};
+use spirel_ir::{Effects, Id, Raw, RawFlow, Table};
 use spirel_opt::edit;
 
 /// The most instructions of a region that is copied.
@@ -50,7 +50,7 @@ impl Transform for MergeBlocks {
         effect(move |v| {
             v.detach(branch);
             v.ctx.take_insts(second).into_iter().for_each(|inst| v.ctx.append(first, inst));
-            v.ctx.replace(second, first);
+            v.ctx.alias(second, first);
             v.ctx.drop_removed(end.function);
         })
     }
@@ -247,7 +247,7 @@ impl Transform for AddLoopPreheader {
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let end = v.block_end(self.header)?;
         let flow = v.flow(end.function);
-        let (cfg, latch) = (&flow.cfg, Loop::at(&flow.cfg, end.number)?.latch);
+        let (cfg, latch) = (&flow.cfg, flow.loops().at(end.number)?.latch);
         require!(flow.constructs.continue_of(end.number).is_none_or(|header| header == end.number));
         let sources = cfg.predecessors(end.number).iter().filter(|&&from| from != latch);
         let sources: Vec<Id> = sources.map(|&from| cfg.label(from)).collect();

@@ -10,7 +10,7 @@ use crate::region::Isolated;
 use crate::variant::{Ref, Variant};
 use rustc_hash::FxHashSet;
 use spirel_grammar::{FunctionControl, Op, StorageClass};
-use spirel_ir::{Id, Loc, Operand};
+use spirel_ir::{Id, Loc, Operand, RawFlow};
 use spirel_opt::edit;
 
 const LARGEST_INLINED: usize = 250;

@@ -7,7 +7,7 @@ use crate::picker::Picker;
 use crate::place::{Place, Spot};
 use crate::variant::{Ref, Variant};
 use spirel_grammar::{Op, StorageClass};
-use spirel_ir::{Effects, Id};
+use spirel_ir::{Effects, Id, Raw};
 
 /// Whether a store through a pointer at a place changes nothing that matters.
 fn is_storable(v: &Variant, pointer: Id, spot: Spot) -> bool {

@@ -7,7 +7,7 @@ use crate::picker::Picker;
 use crate::place::is_computation;
 use crate::variant::{Ref, Variant};
 use spirel_grammar::{Capability, Decoration, FunctionControl, LoopControl, MemoryAccess, Op, Version};
-use spirel_ir::{Effects, Id, Operand, Section};
+use spirel_ir::{Effects, Id, Operand, Raw, RawFlow, Section};
 
 fn swap(list: &mut [Id], a: Id, b: Id) {
     list.iter_mut().filter(|id| [a, b].contains(id)).for_each(|id| *id = if *id == a { b } else { a });
@@ -42,7 +42,7 @@ impl Transform for MoveBlockDown {
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let own = v.block_end(self.block)?;
         let next = v.end_of(*v.blocks(own.function).iter().skip_while(|&&block| block != own.block).nth(1)?)?;
-        require!(!v.flow(own.function).dominators.dominates(own.number, next.number));
+        require!(!v.flow(own.function).dominators().dominates(own.number, next.number));
         effect(move |v| {
             let mut blocks = v.ctx.take_blocks(own.function);
             swap(&mut blocks, own.block, next.block);
@@ -260,7 +260,7 @@ impl Transform for AddDecoration {
 
     fn prepare(&self, v: &Variant) -> Option<Effect> {
         let (inst, spot) = v.code(self.instruction).filter(|&(inst, _)| v.traits.is_shader && !v.is_decorated(inst))?;
-        let is_number = v.is_word(v.scalar_type(v.ty(inst))) && (is_computation(v.op(inst)) || v.op(inst) == Op::Load);
+        let is_number = v.is_word(v.scalar_of(v.ty(inst))) && (is_computation(v.op(inst)) || v.op(inst) == Op::Load);
         let kind = match self.decoration {
             Mark::NoContraction
                 if FLOAT_ARITHMETIC.contains(&v.op(inst)) && !v.has_capability(Capability::FloatControls2) =>

@@ -55,7 +55,7 @@ impl Transform for Declare {
         };
         match self.what {
             Declaration::Constant(bits) if v.is_number(ty) => effect(move |v| _ = v.ctx.constant(ty, bits)),
-            Declaration::Vector(count @ 2..=4) if v.is_number(ty) && v.lane_count(ty) == 1 => {
+            Declaration::Vector(count @ 2..=4) if v.is_number(ty) && v.lanes_of(ty) == 1 => {
                 effect(move |v| _ = v.ctx.type_vector(ty, count))
             }
             Declaration::Array(count @ 1..=8) => effect(move |v| {
@@ -80,7 +80,7 @@ impl Form {
     /// The operation and the constant that leave every value of a type as it is.
     fn identity(self, v: &Variant, ty: Id) -> Option<(Op, u64)> {
         require!(v.is_number(ty));
-        let scalar = v.scalar_type(ty);
+        let scalar = v.scalar_of(ty);
         let width = v.literal(scalar, 0);
         Some(match (self, v.op(scalar)) {
             (Form::AddZero, Op::TypeInt) => (Op::IAdd, 0),
@@ -254,7 +254,7 @@ impl Transform for AddSelectSynonym {
 /// An operation on firm scalars of its own type, whose opcode is one of these.
 fn scalar_operation(v: &Variant, name: Ref, ops: &[Op]) -> Option<(Id, Spot, Vec<Id>)> {
     let (inst, spot) = v.code(name)?;
-    require!(ops.contains(&v.op(inst)) && v.lane_count(v.ty(inst)) == 1 && v.is_firm(inst) && !v.is_decorated(inst));
+    require!(ops.contains(&v.op(inst)) && v.lanes_of(v.ty(inst)) == 1 && v.is_firm(inst) && !v.is_decorated(inst));
     v.args(inst).all(|arg| v.ty(arg) == v.ty(inst) && v.is_firm(arg)).then(|| (inst, spot, v.args(inst).collect()))
 }
 
@@ -329,7 +329,7 @@ choices!(Operation { Add, Subtract, Xor, Negate, Not });
 impl Operation {
     fn opcode(self, v: &Variant, ty: Id) -> Option<Op> {
         require!(v.is_number(ty));
-        Some(match (self, v.op(v.scalar_type(ty))) {
+        Some(match (self, v.op(v.scalar_of(ty))) {
             (Operation::Add, Op::TypeInt) => Op::IAdd,
             (Operation::Subtract, Op::TypeInt) => Op::ISub,
             (Operation::Xor, Op::TypeInt) => Op::BitwiseXor,

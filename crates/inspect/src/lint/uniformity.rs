@@ -6,7 +6,7 @@
 use super::graph::{Graph, Node, Node::*, Way};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{BuiltIn, Class, Decoration, GroupOperation, Op, StorageClass};
-use spirel_ir::{CallGraph, Cfg, Context, Effects, Id, PostDominators, Table};
+use spirel_ir::{CallGraph, Cfg, Context, Effects, Id, PostDominators, RawFlow, Table};
 
 pub(super) fn dependences(ctx: &mut Context, calls: &CallGraph) -> Graph {
     let mut may_end = Table::<bool>::default();

@@ -1,6 +1,6 @@
 //! Which functions call which.
 
-use crate::{Context, Id, Section};
+use crate::{Changes, Context, Id, Section, Traits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::Op;
 
@@ -26,10 +26,10 @@ impl CallGraph {
         let is_function = |id: &Id| ctx.op(*id) == Op::Function && !ctx.is_removed(*id);
         let declarations =
             [Section::EntryPoints, Section::Globals].into_iter().flat_map(|section| ctx.section(section));
-        let declarations = declarations.filter(|&&id| ctx.op(id).0 >= 4096 || matches!(ctx.op(id), Op::EntryPoint));
+        let declarations = declarations.filter(|&&id| !ctx.op(id).is_type());
         let mentioned =
             declarations.filter(|&&id| !ctx.is_removed(id) && !ctx.is_debug(id)).flat_map(|&id| ctx.args(id));
-        let exported = ctx.find(Section::Code, Op::Function).filter(|&function| ctx.is_exported(function));
+        let exported = ctx.find(Section::Code, Op::Function).filter(|&function| !ctx.allows(function, Changes::REMOVE));
         let roots: Vec<Id> = mentioned.filter(is_function).chain(exported).collect();
 
         let mut graph = CallGraph { nodes: FxHashMap::default(), bottom_up: Vec::new() };
@@ -55,10 +55,8 @@ impl CallGraph {
 
     fn read_body(&mut self, ctx: &Context, function: Id) -> Vec<Id> {
         let mut callees = Vec::new();
-        // Apart from calls, only extended instructions, device-side enqueues and extensions take a function as an operand.
-        let may_mention =
-            |&inst: &Id| matches!(ctx.op(inst), Op::FunctionCall | Op::ExtInst | Op(292..=296 | 325 | 326 | 4096..));
-        for inst in ctx.function_insts(function).filter(may_mention).filter(|&inst| !ctx.is_debug(inst)) {
+        let may_mention = |&inst: &Id| !ctx.traits(inst).has(Traits::KNOWN);
+        for inst in ctx.function_insts(function).filter(may_mention) {
             for callee in ctx.args(inst).filter(|&arg| ctx.op(arg) == Op::Function) {
                 let node = self.nodes.entry(callee).or_default();
                 if ctx.op(inst) == Op::FunctionCall {

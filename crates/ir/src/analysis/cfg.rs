@@ -1,6 +1,6 @@
 //! The control-flow graph of one function.
 
-use crate::{Context, Id};
+use crate::{Context, Id, RawFlow};
 use spirel_grammar::{Capability, Op};
 
 const NONE: u32 = u32::MAX;
@@ -23,12 +23,15 @@ pub struct Cfg {
     blocks: Vec<Id>,
     nodes: Vec<Node>,
     edges: Vec<usize>,
+    /// Each block's number, by its place in the function's list.
+    numbers: Vec<u32>,
+    structured: bool,
     /// How many blocks can be reached when merge and continue targets count as successors.
     structural: usize,
 }
 
 impl Cfg {
-    /// The graph of a function with a body. Only the newest graph of a function can look up labels.
+    /// The graph of a function with a body.
     pub fn new(ctx: &Context, function: Id) -> Cfg {
         let listed = ctx.blocks(function);
         let mut links = Links::new(ctx, listed);
@@ -36,7 +39,6 @@ impl Cfg {
         let mut blocks = Vec::with_capacity(order.len());
         for (&place, number) in order.iter().zip(0..) {
             links.numbers[place as usize] = number;
-            ctx.block(listed[place as usize]).number.set(number);
             blocks.push(listed[place as usize]);
         }
         let number = |place: u32| links.numbers.get(place as usize).copied().unwrap_or(NONE);
@@ -69,9 +71,25 @@ impl Cfg {
                 *end += 1;
             }
         }
-        let mut cfg = Cfg { blocks, nodes, edges, structural };
+        let mut cfg = Cfg { blocks, nodes, edges, numbers: links.numbers, structured: links.structured, structural };
         cfg.find_reachable();
         cfg
+    }
+
+    /// [`Cfg::new`], which also lays the blocks out in the graph's order. That always satisfies the layout rules.
+    pub fn sorted(ctx: &mut Context, function: Id) -> Cfg {
+        let mut cfg = Cfg::new(ctx, function);
+        if cfg.blocks != ctx.blocks(function) {
+            ctx.set_blocks(function, cfg.blocks.clone());
+            cfg.numbers.iter_mut().zip(0..).for_each(|(number, place)| *number = place);
+        }
+        cfg
+    }
+
+    /// Whether merge instructions count, as in a shader.
+    #[inline]
+    pub fn is_structured(&self) -> bool {
+        self.structured
     }
 
     /// As much of a graph as dominators need. All blocks must be reachable, and in reverse postorder.
@@ -83,7 +101,8 @@ impl Cfg {
             edges.append(&mut list);
             nodes.push(Node { predecessors, merge: NONE, continue_target: NONE, reachable: true, ..Node::default() });
         }
-        Cfg { blocks: vec![Id::NONE; nodes.len()], structural: nodes.len(), nodes, edges }
+        let (blocks, structural) = (vec![Id::NONE; nodes.len()], nodes.len());
+        Cfg { blocks, nodes, edges, numbers: Vec::new(), structured: false, structural }
     }
 
     fn find_reachable(&mut self) {
@@ -120,7 +139,7 @@ impl Cfg {
     /// The number of a label that the graph has.
     #[inline]
     pub fn number(&self, ctx: &Context, label: Id) -> usize {
-        let number = ctx.block(label).number.get() as usize;
+        let number = self.numbers[ctx.block(label).place as usize] as usize;
         debug_assert_eq!(self.blocks.get(number), Some(&label));
         number
     }
@@ -128,14 +147,15 @@ impl Cfg {
     /// The number of a label, if the graph has it.
     #[inline]
     pub fn find(&self, ctx: &Context, label: Id) -> Option<usize> {
-        Some(ctx.block(label).number.get() as usize).filter(|&number| self.blocks.get(number) == Some(&label))
+        Some(*self.numbers.get(ctx.block(label).place as usize)? as usize)
+            .filter(|&number| self.blocks[number] == label)
     }
 
     /// The number of the block that holds an instruction, unless it is a global or a parameter.
     #[inline]
     pub fn block_of(&self, ctx: &Context, inst: Id) -> Option<usize> {
         let parent = ctx.parent(inst);
-        (ctx.op(parent) == Op::Label).then(|| ctx.block(parent).number.get() as usize)
+        (ctx.op(parent) == Op::Label).then(|| self.number(ctx, parent))
     }
 
     /// The blocks that a block branches to, each once.
@@ -185,24 +205,23 @@ struct Links {
     starts: Vec<u32>,
     /// For each block, `NONE` until the search has seen it.
     numbers: Vec<u32>,
+    structured: bool,
 }
 
 impl Links {
     fn new(ctx: &Context, blocks: &[Id]) -> Links {
-        blocks.iter().zip(0..).for_each(|(&block, place)| ctx.block(block).number.set(place));
-        let (place, structured) = (|block: Id| ctx.block(block).number.get(), ctx.is_structured());
+        let (place, structured) = (|block: Id| ctx.block(block).place, ctx.is_structured());
         let (mut places, mut starts) = (Vec::with_capacity(4 * blocks.len()), Vec::with_capacity(blocks.len() + 1));
         starts.push(0);
         for &block in blocks {
             ctx.targets(block).for_each(|target| places.push(place(target)));
-            places.extend(match ctx.merge_inst(block).filter(|_| structured) {
-                Some(merge) if ctx.op(merge) == Op::LoopMerge => [1, 0].map(|index| place(ctx.arg(merge, index))),
-                Some(merge) => [NONE, place(ctx.arg(merge, 0))],
+            places.extend(match ctx.merge(block).filter(|_| structured) {
+                Some(merge) => [merge.continue_target.map_or(NONE, place), place(merge.block)],
                 None => [NONE; 2],
             });
             starts.push(places.len() as u32);
         }
-        Links { places, starts, numbers: vec![NONE; blocks.len()] }
+        Links { places, starts, numbers: vec![NONE; blocks.len()], structured }
     }
 
     #[inline]

@@ -1,8 +1,7 @@
-//! The nesting of structured control flow, and its loops.
+//! The nesting of structured control flow.
 
 use crate::{Cfg, Context};
 use spirel_grammar::Op;
-use std::ops::Range;
 
 #[derive(Clone, Copy, Default)]
 struct Place {
@@ -29,7 +28,7 @@ impl Constructs {
     /// Reads the merge instructions.
     pub fn new(ctx: &Context, cfg: &Cfg) -> Constructs {
         let mut places = vec![Place::default(); cfg.blocks().len()];
-        if !ctx.is_structured() {
+        if !cfg.is_structured() {
             // There are no constructs, but a block that a hint names must still stay a block.
             for (number, merge) in
                 cfg.numbers().filter_map(|number| Some((number as u32 + 1, ctx.merge_inst(cfg.label(number))?)))
@@ -91,6 +90,12 @@ impl Constructs {
         block(self.places[of].in_loop)
     }
 
+    /// Whether a merge instruction names a block, which must then stay a block of its own.
+    #[inline]
+    pub fn has_role(&self, of: usize) -> bool {
+        self.merge_of(of).is_some() || self.continue_of(of).is_some()
+    }
+
     /// The header whose merge block this is.
     #[inline]
     pub fn merge_of(&self, merge: usize) -> Option<usize> {
@@ -107,37 +112,5 @@ impl Constructs {
     #[inline]
     pub fn in_continue(&self, of: usize) -> bool {
         self.places[of].in_continue
-    }
-}
-
-/// A structured loop, by block numbers.
-#[derive(Clone, Copy, Debug)]
-pub struct Loop {
-    /// The block with the `OpLoopMerge`.
-    pub header: usize,
-    /// The continue target.
-    pub continue_target: usize,
-    /// The block that branches back to the header.
-    pub latch: usize,
-    /// The merge block.
-    pub merge: usize,
-}
-
-impl Loop {
-    /// The loop that a block heads, if it does.
-    pub fn at(cfg: &Cfg, header: usize) -> Option<Loop> {
-        let (continue_target, merge) = (cfg.continue_target(header)?, cfg.merge(header)?);
-        let latch = *cfg.predecessors(header).iter().find(|&&from| (header..merge).contains(&from))?;
-        cfg.is_structurally_reachable(header).then_some(Loop { header, continue_target, latch, merge })
-    }
-
-    /// A function's loops, each before those within it.
-    pub fn all(cfg: &Cfg) -> impl DoubleEndedIterator<Item = Loop> + '_ {
-        cfg.numbers().filter_map(|header| Loop::at(cfg, header))
-    }
-
-    /// The loop's blocks, inner loops included.
-    pub fn blocks(self) -> Range<usize> {
-        self.header..self.merge
     }
 }

@@ -13,6 +13,7 @@ struct Node {
 }
 
 /// Dominance among the reachable blocks of a [`Cfg`], by number. A dominator has a lower number.
+#[derive(Clone)]
 pub struct Dominators {
     nodes: Vec<Node>,
     reducible: bool,
@@ -33,15 +34,9 @@ impl Dominators {
             later.any(|&from| tree.contains(from) && !tree.dominates(block, from))
         };
         tree.reducible = !reachable().any(enters_loop_sideways);
-        let mut changed = !tree.reducible;
-        while std::mem::take(&mut changed) {
-            for block in reachable() {
-                let sources = cfg.predecessors(block).iter().filter(|&&from| cfg.is_reachable(from));
-                let old = tree.parent(block);
-                let parent = sources.fold(old, |common, &from| tree.common_by_parents(common, from));
-                changed |= parent != old;
-                tree.attach(block, parent);
-            }
+        if !tree.reducible {
+            let parents = parents_in_any_graph(cfg);
+            reachable().for_each(|block| tree.attach(block, parents[block]));
         }
         tree
     }
@@ -112,14 +107,6 @@ impl Dominators {
         blocks.reduce(|a, b| self.common(a, b))
     }
 
-    /// [`Dominators::common`] while the jumps are out of date.
-    fn common_by_parents(&self, mut a: usize, mut b: usize) -> usize {
-        while a != b {
-            if a > b { a = self.parent(a) } else { b = self.parent(b) }
-        }
-        a
-    }
-
     /// The blocks, each before those that it dominates and with each subtree in one run.
     pub fn preorder(&self) -> Vec<usize> {
         let blocks = || (1..self.nodes.len()).filter(|&block| self.contains(block));
@@ -135,5 +122,70 @@ impl Dominators {
             sizes[block] = place + 1;
         }
         order
+    }
+}
+
+/// Each reachable block's immediate dominator, by Lengauer and Tarjan's algorithm, which takes
+/// irreducible graphs in nearly linear time. Within it, blocks go by their order in a depth-first search.
+fn parents_in_any_graph(cfg: &Cfg) -> Vec<usize> {
+    let (mut blocks, mut ranks, mut search_parents) = (Vec::new(), vec![None; cfg.blocks().len()], Vec::new());
+    // A reversed graph lists only predecessors.
+    let mut successors = vec![Vec::new(); cfg.blocks().len()];
+    cfg.numbers().for_each(|block| cfg.predecessors(block).iter().for_each(|&from| successors[from].push(block)));
+    let mut pending = vec![(0, 0)];
+    while let Some((block, parent)) = pending.pop() {
+        if ranks[block].is_none() {
+            ranks[block] = Some(blocks.len());
+            pending.extend(successors[block].iter().map(|&next| (next, blocks.len())));
+            blocks.push(block);
+            search_parents.push(parent);
+        }
+    }
+    let own_ranks = || (0..blocks.len()).collect::<Vec<usize>>();
+    let mut forest = Forest { ancestors: vec![None; blocks.len()], lowest: own_ranks(), semi: own_ranks() };
+    let (mut parents, mut waiting) = (vec![0; blocks.len()], vec![Vec::new(); blocks.len()]);
+    for rank in (1..blocks.len()).rev() {
+        for from in cfg.predecessors(blocks[rank]).iter().filter_map(|&from| ranks[from]) {
+            let lowest = forest.lowest_above(from);
+            forest.semi[rank] = forest.semi[rank].min(forest.semi[lowest]);
+        }
+        waiting[forest.semi[rank]].push(rank);
+        let parent = search_parents[rank];
+        forest.ancestors[rank] = Some(parent);
+        for below in std::mem::take(&mut waiting[parent]) {
+            let lowest = forest.lowest_above(below);
+            parents[below] = if forest.semi[lowest] < forest.semi[below] { lowest } else { parent };
+        }
+    }
+    let mut by_block = vec![0; cfg.blocks().len()];
+    for rank in 1..blocks.len() {
+        if parents[rank] != forest.semi[rank] {
+            parents[rank] = parents[parents[rank]];
+        }
+        by_block[blocks[rank]] = blocks[parents[rank]];
+    }
+    by_block
+}
+
+/// The part of the search tree that has been handled.
+struct Forest {
+    ancestors: Vec<Option<usize>>,
+    /// The block with the lowest semidominator on the way to each one's ancestor.
+    lowest: Vec<usize>,
+    semi: Vec<usize>,
+}
+
+impl Forest {
+    /// The block with the lowest semidominator on the way to the root. This shortens the way.
+    fn lowest_above(&mut self, start: usize) -> usize {
+        let way: Vec<usize> = std::iter::successors(Some(start), |&rank| self.ancestors[rank]).collect();
+        for pair in way.windows(2).rev().skip(1) {
+            let (rank, above) = (pair[0], pair[1]);
+            if self.semi[self.lowest[above]] < self.semi[self.lowest[rank]] {
+                self.lowest[rank] = self.lowest[above];
+            }
+            self.ancestors[rank] = self.ancestors[above];
+        }
+        self.lowest[start]
     }
 }

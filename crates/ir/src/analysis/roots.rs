@@ -1,6 +1,6 @@
 //! What pointers are derived from, without walking a long chain again for each of its links.
 
-use crate::{Context, Id};
+use crate::{Chain, Context, Id};
 use rustc_hash::FxHashMap;
 
 /// Remembers the roots of long chains of pointers, for as long as no pointer gets another base.
@@ -12,13 +12,13 @@ impl Roots {
     #[inline]
     pub fn of(&mut self, ctx: &Context, pointer: Id) -> Id {
         let near = ctx.near_root(pointer);
-        if ctx.chain_base(near).is_none() { near } else { self.far(ctx, near) }
+        if ctx.chain(near).is_none() { near } else { self.far(ctx, near) }
     }
 
     #[cold]
     fn far(&mut self, ctx: &Context, mut pointer: Id) -> Id {
         let mut passed = Vec::new();
-        while let Some(base) = ctx.chain_base(pointer) {
+        while let Some(Chain { base, .. }) = ctx.chain(pointer) {
             assert!(passed.len() < ctx.id_count(), "a pointer of a valid module is not derived from itself");
             passed.push(pointer);
             pointer = self.0.get(&pointer).copied().unwrap_or(base);

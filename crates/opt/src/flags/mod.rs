@@ -4,7 +4,11 @@ mod code;
 mod loops;
 mod module;
 
-use crate::session::Session;
+use crate::Properties;
+use crate::editor::declarations::tidy_declarations;
+use crate::editor::{Editor, Session};
+use crate::error::Outcome;
+use crate::pipelines::{LEGALIZATION, PERFORMANCE, SIZE, Stage};
 
 /// Whether a flag takes an argument, and how the help shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,25 +21,28 @@ pub enum Argument {
     Required(&'static str),
 }
 
-/// What a pass gives back: nothing, or why it could not do its job.
-pub(crate) type Outcome = Result<(), String>;
-
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
+    /// It runs on each function, for as long as it says that it may find more.
+    Engine(fn(&mut Editor) -> bool),
     Run(fn(&mut Session)),
     /// It gets the flag's argument, which is empty if there is none.
     Try(fn(&mut Session, &str) -> Outcome),
-    Stage(fn(&mut Session)),
-    Stages(&'static [Flag]),
+    Stage(&'static Stage),
+    Stages(&'static [Stage]),
 }
 
 impl Action {
     pub fn run(self, s: &mut Session, argument: &str) -> Outcome {
         match self {
-            Action::Run(pass) | Action::Stage(pass) => pass(s),
+            Action::Engine(engine) => s.drive(engine),
+            Action::Run(pass) => pass(s),
             Action::Try(pass) => pass(s, argument)?,
-            Action::Stages(stages) => stages.iter().try_for_each(|stage| stage.action.run(s, ""))?,
+            // A pipeline finishes its functions itself, when their code is final.
+            Action::Stage(stage) => return stage.run(s).map(|()| tidy_declarations(s.ctx)),
+            Action::Stages(stages) => return stages.iter().try_for_each(|stage| Action::Stage(stage).run(s, "")),
         }
+        s.conclude();
         Ok(())
     }
 }
@@ -48,37 +55,44 @@ pub struct Flag {
     pub argument: Argument,
     /// What it does, in a sentence or two.
     pub help: &'static str,
+    /// What sets it apart from a pass that only optimizes.
+    pub properties: Properties,
     pub(crate) action: Action,
 }
 
+const fn row(name: &'static str, argument: Argument, help: &'static str, action: Action) -> Flag {
+    Flag { name, argument, help, properties: Properties::PLAIN, action }
+}
+
+/// An engine that runs on each function, for as long as it says that it may find more.
+const fn engine(name: &'static str, help: &'static str, run: fn(&mut Editor) -> bool) -> Flag {
+    row(name, Argument::None, help, Action::Engine(run))
+}
+
 /// A pass that cannot fail.
-pub(crate) const fn pass(name: &'static str, help: &'static str, run: fn(&mut Session)) -> Flag {
-    Flag { name, argument: Argument::None, help, action: Action::Run(run) }
+const fn pass(name: &'static str, help: &'static str, run: fn(&mut Session)) -> Flag {
+    row(name, Argument::None, help, Action::Run(run))
 }
 
 /// A pass that takes an argument, or can fail.
-pub(crate) const fn fallible(
+const fn fallible(
     name: &'static str,
     argument: Argument,
     help: &'static str,
     run: fn(&mut Session, &str) -> Outcome,
 ) -> Flag {
-    Flag { name, argument, help, action: Action::Try(run) }
+    row(name, argument, help, Action::Try(run))
 }
 
-/// A step of a pipeline.
-pub(crate) const fn stage(name: &'static str, run: fn(&mut Session)) -> Flag {
-    Flag { name, argument: Argument::None, help: "", action: Action::Stage(run) }
-}
-
-const fn pipeline(name: &'static str, help: &'static str, stages: &'static [Flag]) -> Flag {
-    Flag { name, argument: Argument::None, help, action: Action::Stages(stages) }
+const fn pipeline(name: &'static str, help: &'static str, stages: &'static [Stage]) -> Flag {
+    row(name, Argument::None, help, Action::Stages(stages))
 }
 
 const PIPELINES: &[Flag] = &[
-    pipeline("-O", "Optimize for speed.", crate::pipeline::PERFORMANCE),
-    pipeline("-Os", "Optimize for size.", crate::size::SIZE),
-    pipeline("--legalize-hlsl", "Make an HLSL compiler's raw output legal for Vulkan.", crate::pipeline::LEGALIZATION),
+    pipeline("-O", "Optimize for speed.", PERFORMANCE),
+    pipeline("-Os", "Optimize for size.", SIZE),
+    pipeline("--legalize-hlsl", "Make an HLSL compiler's raw output legal for Vulkan.", LEGALIZATION)
+        .with(Properties { legalizes: true, ..Properties::PLAIN }),
 ];
 
 static TOPICS: &[(&str, &[Flag])] = &[
@@ -98,6 +112,10 @@ pub fn flags() -> &'static [(&'static str, &'static [Flag])] {
 }
 
 impl Flag {
+    const fn with(self, properties: Properties) -> Flag {
+        Flag { properties, ..self }
+    }
+
     /// The flag with its argument, as help shows it.
     pub fn usage(&self) -> String {
         match self.argument {
@@ -114,7 +132,7 @@ impl Flag {
 }
 
 /// Reads a flag's argument, or gives `default` if there is none.
-pub(crate) fn parse_or<T: std::str::FromStr>(argument: &str, default: T) -> Result<T, String> {
+fn parse_or<T: std::str::FromStr>(argument: &str, default: T) -> Result<T, String> {
     if argument.is_empty() {
         Ok(default)
     } else {

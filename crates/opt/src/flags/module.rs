@@ -2,15 +2,18 @@
 
 use super::Argument::{self, Optional, Required};
 use super::{Flag, fallible, pass};
-use crate::convert::{amd, fixups, half, memory_model, stages, untyped};
-use crate::declarations::{self, canonical, capabilities};
-use crate::interface::{components, interlock, listed, live, scalarize};
-use crate::resources::split::{Levels, split_descriptors};
-use crate::resources::{bindings, combine, flatten, packing, robust, separate, switch};
-use crate::specialize::{Specialization, fold_spec_constants, freeze_all};
+use crate::Properties;
+use crate::passes::convert::{amd, fixups, half, memory_model, stages, untyped};
+use crate::passes::declarations::{self, canonical, capabilities};
+use crate::passes::interface::components::Stages;
+use crate::passes::interface::{components, entry_points, interlock, listed, live, scalarize};
+use crate::passes::resources::split::{Levels, split_descriptors};
+use crate::passes::resources::{bindings, combine, flatten, packing, robust, separate, switch};
+use crate::passes::specialize::{Specialization, fold_spec_constants, freeze_all};
 use spirel_grammar::StorageClass;
 
 const NONE: Argument = Argument::None;
+const CHANGES_MEANING: Properties = Properties::CHANGES_MEANING;
 
 pub(super) const SPECIALIZATION: &[Flag] = &[
     fallible(
@@ -18,20 +21,24 @@ pub(super) const SPECIALIZATION: &[Flag] = &[
         Required("\"ID:VALUE ...\""),
         "Freeze these specialization constants, leave the rest open, and fold the constants that follow.",
         |s, values| Specialization::parse(values)?.apply(s),
-    ),
+    )
+    .with(CHANGES_MEANING.by_user()),
     fallible(
         "--set-spec-const-default-value",
         Required("\"ID:VALUE ...\""),
         "Change the defaults of specialization constants.",
         |s, values| Specialization::parse(values)?.as_defaults().apply(s),
-    ),
-    pass("--freeze-spec-const", "Freeze every specialization constant at its default.", freeze_all),
+    )
+    .with(CHANGES_MEANING.by_user()),
+    pass("--freeze-spec-const", "Freeze every specialization constant at its default.", freeze_all)
+        .with(Properties::PLAIN.by_user()),
     fallible(
         "--fold-spec-const-op-composite",
         NONE,
         "Compute the specialization constants whose operands are all frozen.",
         |s, _| fold_spec_constants(s),
-    ),
+    )
+    .with(Properties::PLAIN.by_user()),
 ];
 
 pub(super) const RESOURCES: &[Flag] = &[
@@ -40,16 +47,19 @@ pub(super) const RESOURCES: &[Flag] = &[
         NONE,
         "Give each element of an array or struct of resources its own variable, at consecutive bindings.",
         |s, _| split_descriptors(s, Levels { arrays: true, structs: true }),
-    ),
+    )
+    .with(CHANGES_MEANING),
     fallible("--descriptor-array-scalar-replacement", NONE, "Split only arrays of resources.", |s, _| {
         split_descriptors(s, Levels { arrays: true, structs: false })
-    }),
+    })
+    .with(CHANGES_MEANING),
     fallible(
         "--descriptor-composite-scalar-replacement",
         NONE,
         "Split only structs of resources, and arrays of such structs.",
         |s, _| split_descriptors(s, Levels { arrays: false, structs: true }),
-    ),
+    )
+    .with(CHANGES_MEANING),
     fallible(
         "--replace-desc-array-access-using-var-index",
         NONE,
@@ -61,7 +71,8 @@ pub(super) const RESOURCES: &[Flag] = &[
         Required("\"SET:BINDING ...\""),
         "Make the images at these bindings combined image samplers.",
         combine::combine_images,
-    ),
+    )
+    .with(CHANGES_MEANING),
     fallible(
         "--split-combined-image-sampler",
         NONE,
@@ -73,13 +84,15 @@ pub(super) const RESOURCES: &[Flag] = &[
         NONE,
         "Move bindings up until no entry point uses one twice. A sampler goes after its image.",
         bindings::resolve_conflicts,
-    ),
+    )
+    .with(CHANGES_MEANING),
     fallible(
         "--switch-descriptorset",
         Required("FROM:TO"),
         "Move the resources of one descriptor set to another.",
         bindings::switch_set,
-    ),
+    )
+    .with(CHANGES_MEANING),
     fallible(
         "--legalize-multidim-array",
         NONE,
@@ -91,16 +104,32 @@ pub(super) const RESOURCES: &[Flag] = &[
         Required("NAME:RULE"),
         "Give a struct's members the offsets of std140, std430, hlslCbuffer or scalar.",
         packing::pack_struct,
-    ),
+    )
+    .with(Properties { changes_layout: true, ..CHANGES_MEANING }),
     fallible(
         "--graphics-robust-access",
         NONE,
         "Clamp every index to the bounds of its array, matrix or vector.",
         robust::clamp_indices,
-    ),
+    )
+    .with(CHANGES_MEANING),
 ];
 
 pub(super) const INTERFACE: &[Flag] = &[
+    fallible(
+        "--rename-entry-point",
+        Required("OLD:NEW"),
+        "Give the entry points called OLD the name NEW.",
+        entry_points::rename,
+    )
+    .with(CHANGES_MEANING.by_user()),
+    fallible(
+        "--keep-entry-point",
+        Required("NAME"),
+        "Remove all entry points but those called NAME, with the functions and variables that only they need.",
+        entry_points::keep_only,
+    )
+    .with(CHANGES_MEANING),
     pass(
         "--remove-unused-interface-variables",
         "Make each entry point list just the variables that it uses.",
@@ -113,7 +142,8 @@ pub(super) const INTERFACE: &[Flag] = &[
          must be changed to match.",
         |s, stages| match stages {
             "" | "all-stages" => {
-                components::trim_components(s, StorageClass::Input, !stages.is_empty());
+                let reach = if stages.is_empty() { Stages::Vertex } else { Stages::Graphics };
+                components::trim_components(s, StorageClass::Input, reach);
                 Ok(())
             }
             _ => Err(format!("`{stages}` is not `all-stages`")),
@@ -122,20 +152,23 @@ pub(super) const INTERFACE: &[Flag] = &[
     pass(
         "--eliminate-dead-output-components",
         "Drop the unused ends of output structs, and of a fragment shader's output arrays.",
-        |s| components::trim_components(s, StorageClass::Output, true),
-    ),
+        |s| components::trim_components(s, StorageClass::Output, Stages::Graphics),
+    )
+    .with(CHANGES_MEANING),
     fallible(
-        live::LiveInputs::FLAG,
+        "--analyze-live-input",
         NONE,
         "Print the locations and built-ins that the shader needs from the stage before it.",
         |s, _| live::LiveInputs::of(s.ctx).map(drop),
-    ),
+    )
+    .with(Properties { reports_live_inputs: true, ..Properties::PLAIN }),
     fallible(
         "--eliminate-dead-output-stores",
         Required("LIVE,..."),
         "Remove the stores to outputs other than those that --analyze-live-input gave for the next stage.",
         live::remove_dead_stores,
-    ),
+    )
+    .with(CHANGES_MEANING),
     fallible(
         "--interface-variable-scalar-replacement",
         NONE,
@@ -166,7 +199,8 @@ pub(super) const CONVERSIONS: &[Flag] = &[
         "--convert-relaxed-to-half",
         "Compute RelaxedPrecision arithmetic in 16 bits, and remove the decoration.",
         half::relaxed_to_half,
-    ),
+    )
+    .with(CHANGES_MEANING),
     pass("--relax-float-ops", "Mark every 32-bit float operation as RelaxedPrecision.", half::relax_floats),
     fallible(
         "--convert-to-untyped",
@@ -189,7 +223,8 @@ pub(super) const CONVERSIONS: &[Flag] = &[
         "--replace-invalid-opcode",
         "Replace derivatives and implicit-level sampling by zero, and remove barriers, in stages that lack them.",
         stages::replace_invalid_opcodes,
-    ),
+    )
+    .with(CHANGES_MEANING),
     pass("--interpolate-fixup", "Make InterpolateAt instructions take an input instead of its value.", |s| {
         _ = fixups::fix_interpolants(s)
     }),

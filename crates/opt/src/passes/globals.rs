@@ -1,13 +1,18 @@
 //! Removes the functions, variables, constants and types that nothing needs.
 
-use crate::session::Session;
-use spirel_grammar::{BuiltIn, Decoration, ExtSet, Op, ShaderDebugOp as Debug, StorageClass};
-use spirel_ir::{CallGraph, Context, Id, Loc, Section};
+use crate::analysis::globals::matters_unnamed;
+use crate::editor::Session;
+use crate::editor::declarations::is_described;
+use spirel_grammar::{Decoration, Op, ShaderDebugOp as Debug, StorageClass};
+use spirel_ir::{CallGraph, Changes, Context, Id, Loc, Section};
 
 /// Removes the functions that no entry point or export leads to.
 pub(crate) fn remove_dead_functions(s: &mut Session) {
-    let graph = CallGraph::new(s.ctx);
-    let ctx = &mut *s.ctx;
+    keep_functions(s.ctx, &CallGraph::new(s.ctx));
+}
+
+/// Removes the functions that a graph lacks.
+pub(crate) fn keep_functions(ctx: &mut Context, graph: &CallGraph) {
     let mut goes = false;
     ctx.retain_section(Section::Code, |ctx, id| {
         match ctx.op(id) {
@@ -18,37 +23,6 @@ pub(crate) fn remove_dead_functions(s: &mut Session) {
         }
         !goes
     });
-    forget_in_debug_info(ctx);
-}
-
-/// Makes global debug information say "none" for the functions and variables that are gone.
-pub(crate) fn forget_in_debug_info(ctx: &mut Context) {
-    let has_debug_info = ctx
-        .find(Section::Imports, Op::ExtInstImport)
-        .any(|import| ctx.ext_set(import).is_some_and(ExtSet::is_debug_info));
-    if !has_debug_info {
-        return;
-    }
-    let is_gone = |ctx: &Context, arg: Id| {
-        is_described(ctx, arg) && (ctx.is_removed(arg) || ctx.op(ctx.parent(arg)) == Op::Label)
-    };
-    let stale = ctx
-        .section(Section::Globals)
-        .iter()
-        .copied()
-        .filter(|&id| ctx.is_debug(id) && ctx.args(id).any(|arg| is_gone(ctx, arg)));
-    let stale: Vec<Id> = stale.collect();
-    for same_set in stale.chunk_by(|&a, &b| ctx.arg(a, 0) == ctx.arg(b, 0)).map(<[Id]>::to_vec).collect::<Vec<_>>() {
-        let none = ctx.create_debug(same_set[0], Debug::DebugInfoNone, []);
-        let globals = ctx.section_mut(Section::Globals);
-        globals.insert(globals.iter().position(|&id| id == same_set[0]).unwrap_or_default(), none);
-        same_set.iter().for_each(|&id| ctx.map_args(id, |ctx, arg| if is_gone(ctx, arg) { none } else { arg }));
-    }
-}
-
-/// Debug information mentions these without keeping them alive.
-fn is_described(ctx: &Context, id: Id) -> bool {
-    matches!(ctx.op(id), Op::Function | Op::Variable | Op::UntypedVariableKHR)
 }
 
 /// Whether a global means something although nothing refers to it.
@@ -58,9 +32,13 @@ fn is_root(s: &Session, id: Id) -> bool {
         Op::Variable | Op::UntypedVariableKHR => {
             let is_resource =
                 || ctx.has_decoration(id, Decoration::Binding) || ctx.has_decoration(id, Decoration::DescriptorSet);
-            ctx.is_exported(id) || (options.preserve_bindings && is_resource())
+            // An input or an output matters only to the entry points that list it.
+            let is_unlisted =
+                || matches!(ctx.class_of(id), StorageClass::Input | StorageClass::Output) && ctx.linkage(id).is_none();
+            (matters_unnamed(ctx, id) && !is_unlisted()) || (options.preserve_bindings && is_resource())
         }
         Op::TypeForwardPointer => false,
+        _ if !ctx.allows(id, Changes::CLONE) => true,
         Op::ExtInst | Op::ExtInstWithForwardRefsKHR => match ctx.debug_op(id) {
             Some(
                 Debug::DebugCompilationUnit
@@ -87,13 +65,8 @@ fn is_root(s: &Session, id: Id) -> bool {
 
 /// Whether a variable in an entry point's interface means something although no code uses it.
 fn shapes_interface(s: &Session, variable: Id) -> bool {
-    let ctx = &*s.ctx;
-    let built_in = ctx.decoration(variable, Decoration::BuiltIn).map(|params| BuiltIn(params[0]));
-    let runs_per_sample = ctx.has_decoration(variable, Decoration::Sample)
-        || matches!(built_in, Some(BuiltIn::SampleId | BuiltIn::SamplePosition));
-    let is_output = ctx.storage_class(ctx.ty(variable)) == StorageClass::Output;
-    let is_initialized = ctx.args(variable).next().is_some();
-    s.options.preserve_interface || runs_per_sample || is_output && (is_initialized || !s.options.remove_unused_outputs)
+    let is_kept_output = s.ctx.class_of(variable) == StorageClass::Output && !s.options.remove_unused_outputs;
+    !s.ctx.is_removed(variable) && (s.options.preserve_interface || is_kept_output || matters_unnamed(s.ctx, variable))
 }
 
 struct Marker<'c> {
@@ -164,18 +137,4 @@ pub(crate) fn remove_dead_globals(s: &mut Session, removable: &dyn Fn(&Context, 
     ctx.retain_section(Section::Globals, |ctx, id| live[subject(ctx, id).index()]);
     ctx.retain_section(Section::Groups, |ctx, id| live[id.index()] || !removable(ctx, id));
     ctx.retain_section(Section::Imports, |ctx, id| live[id.index()] || !removable(ctx, id));
-    drop_removed_from_interfaces(ctx);
-    forget_in_debug_info(ctx);
-}
-
-/// Takes the variables that are gone, or are no longer global, out of every entry point's interface.
-pub(crate) fn drop_removed_from_interfaces(ctx: &mut Context) {
-    for entry in ctx.section(Section::EntryPoints).to_vec() {
-        let mut interface = ctx.interface(entry);
-        let before = interface.len();
-        interface.retain(|&variable| !ctx.is_removed(variable) && ctx.parent(variable).is_none());
-        if interface.len() != before {
-            ctx.set_interface(entry, &interface);
-        }
-    }
 }

@@ -1,10 +1,12 @@
 //! Removes the members of structs that nothing uses. Offsets are decorations, so the rest stay in place.
 
-use crate::session::Session;
+use crate::analysis::globals::shares_workgroup_memory;
+use crate::analysis::memory::is_volatile;
+use crate::editor::Session;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirel_grammar::{Decoration, Op, StorageClass};
-use spirel_ir::{Context, Id, Operand, Section};
+use spirel_ir::{Changes, Context, Id, Operand, Section};
 
 /// An instruction's indices into a composite: the type that they start in, and the first one's operand.
 fn path_of(ctx: &Context, inst: Id) -> Option<(Id, usize)> {
@@ -60,6 +62,10 @@ impl Usage {
             _ if path_of(ctx, inst).is_some() => self.members.extend(steps(ctx, inst).iter().map(|step| (step.0, step.1))),
             // Other stages match by position, and tools take a storage buffer's element size from its members.
             Op::TypeStruct if ctx.has_decoration(inst, Decoration::BufferBlock) => self.use_whole(ctx, inst),
+            // What the table lacks may hold for the struct as a whole, and some members matter unnamed.
+            Op::TypeStruct if !ctx.allows(inst, Changes::REMOVE) => self.use_whole(ctx, inst),
+            Op::Variable if ctx.class_of(inst) == StorageClass::Workgroup && shares_workgroup_memory(ctx, inst) => self.use_whole(ctx, ctx.ty(inst)),
+            Op::Load | Op::Store if is_volatile(ctx, inst) => self.use_whole(ctx, ctx.ty(ctx.pointer(inst))),
             Op::TypePointer => match ctx.storage_class(inst) {
                 StorageClass::Function | StorageClass::Private | StorageClass::Workgroup | StorageClass::Uniform
                 | StorageClass::PushConstant | StorageClass::ShaderRecordBufferKHR => {}

@@ -1,21 +1,21 @@
-//! The engines that pipelines and flags are made of, apart from `simplify` and `flow`.
+//! The engines that pipelines and flags are made of. One that works on a function takes its
+//! [`Editor`](crate::editor::Editor), and says whether another round may find more.
 
-pub(crate) mod bounds;
-pub(crate) mod copies;
+pub(crate) mod convert;
+pub(crate) mod declarations;
+pub(crate) mod flow;
+pub(crate) mod functions;
 pub(crate) mod globals;
-pub(crate) mod identical;
-pub(crate) mod indices;
-pub(crate) mod inline;
-mod inlined_at;
+pub(crate) mod interface;
+pub(crate) mod loops;
 pub(crate) mod members;
-pub(crate) mod params;
 pub(crate) mod peephole;
 pub(crate) mod phis;
-pub(crate) mod private;
-pub(crate) mod promote;
-pub(crate) mod relocate;
-pub(crate) mod repair;
-pub(crate) mod retype;
+pub(crate) mod resources;
+mod rules;
+pub(crate) mod simplify;
 pub(crate) mod sink;
+pub(crate) mod specialize;
 pub(crate) mod strip;
 pub(crate) mod sweep;
+pub(crate) mod variables;

@@ -1,17 +1,17 @@
 //! Splits a phi of structs or arrays into a phi for each part that is read. Returning a struct from
 //! several places leaves such phis, and one that holds an image is not legal.
 
-use super::repair::holds_handle;
-use crate::session::{Flow, Session, replace_value};
+use crate::editor::Editor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::Op;
-use spirel_ir::{Context, Id, Operand};
+use spirel_ir::{Changes, Context, Id};
 
 /// The phis that are only taken apart, and whose values are put together from parts.
-fn find_splittable(ctx: &Context, flow: &Flow) -> FxHashSet<Id> {
-    let phis = || flow.cfg.blocks().iter().flat_map(|&block| ctx.phis(block)).copied();
-    let mut found: FxHashSet<Id> =
-        phis().filter(|&phi| matches!(ctx.op(ctx.ty(phi)), Op::TypeStruct | Op::TypeArray)).collect();
+fn find_splittable(ctx: &Context, function: Id) -> FxHashSet<Id> {
+    let phis = || ctx.blocks(function).iter().flat_map(|&block| ctx.phis(block)).copied();
+    let mut found: FxHashSet<Id> = phis()
+        .filter(|&phi| matches!(ctx.op(ctx.ty(phi)), Op::TypeStruct | Op::TypeArray) && ctx.allows(phi, Changes::FOLD))
+        .collect();
     if found.is_empty() {
         return found;
     }
@@ -20,8 +20,7 @@ fn find_splittable(ctx: &Context, flow: &Flow) -> FxHashSet<Id> {
     };
     let mut neighbours: FxHashMap<Id, Vec<Id>> = FxHashMap::default();
     let mut whole = Vec::new();
-    for inst in
-        ctx.function_insts(flow.function).filter(|&inst| ctx.op(inst) != Op::CompositeExtract && !ctx.is_debug(inst))
+    for inst in ctx.function_insts(function).filter(|&inst| ctx.op(inst) != Op::CompositeExtract && !ctx.is_debug(inst))
     {
         if !found.contains(&inst) {
             whole.extend(ctx.args(inst).filter(|arg| found.contains(arg)));
@@ -34,7 +33,7 @@ fn find_splittable(ctx: &Context, flow: &Flow) -> FxHashSet<Id> {
         }
     }
     while let Some(phi) = whole.pop() {
-        if !holds_handle(ctx, ctx.ty(phi)) && found.remove(&phi) {
+        if !ctx.contents(ctx.ty(phi)).handle && found.remove(&phi) {
             whole.extend(neighbours.remove(&phi).unwrap_or_default());
         }
     }
@@ -42,43 +41,40 @@ fn find_splittable(ctx: &Context, flow: &Flow) -> FxHashSet<Id> {
 }
 
 /// Returns whether it split any. Simplifying and sweeping then removes the aggregates.
-pub(crate) fn split_phis(s: &mut Session, flow: &Flow) -> bool {
-    let (splittable, ctx) = (find_splittable(s.ctx, flow), &mut *s.ctx);
+pub(crate) fn split_phis(e: &mut Editor) -> bool {
+    let splittable = find_splittable(e.ctx, e.function);
     if splittable.is_empty() {
         return false;
     }
     let mut parts: FxHashMap<(Id, u32), Id> = FxHashMap::default();
-    let mut part_of = |ctx: &mut Context, unfilled: &mut Vec<(Id, u32, Id)>, phi: Id, index: u32| {
+    let mut part_of = |e: &mut Editor, unfilled: &mut Vec<(Id, u32, Id)>, phi: Id, index: u32| {
         *parts.entry((phi, index)).or_insert_with(|| {
-            let part = ctx.create(Op::Phi, ctx.element_type(ctx.ty(phi), index), &[], &[]);
-            ctx.insert(ctx.parent(phi), 0, &[part]);
+            let part = e.join(e.ctx.parent(phi), e.ctx.element_type(e.ctx.ty(phi), index), &[]);
+            e.ctx.pass_on_warnings(phi, part);
             unfilled.push((phi, index, part));
             part
         })
     };
-    let is_read = |&inst: &Id| ctx.op(inst) == Op::CompositeExtract && splittable.contains(&ctx.arg(inst, 0));
-    let reads: Vec<Id> = ctx.function_insts(flow.function).filter(is_read).collect();
+    let is_read = |&inst: &Id| e.ctx.op(inst) == Op::CompositeExtract && splittable.contains(&e.ctx.arg(inst, 0));
+    let reads: Vec<Id> = e.ctx.function_insts(e.function).filter(is_read).collect();
     let mut unfilled = Vec::new();
     for &read in &reads {
-        let (phi, path) = (ctx.arg(read, 0), ctx.words(read)[1..].to_vec());
-        let part = part_of(ctx, &mut unfilled, phi, path[0]);
+        let (phi, path) = (e.ctx.arg(read, 0), e.ctx.words(read)[1..].to_vec());
+        let part = part_of(e, &mut unfilled, phi, path[0]);
         if path.len() == 1 {
-            replace_value(ctx, read, part)
+            e.ctx.replace(read, part)
         } else {
-            ctx.rewrite(read, Op::CompositeExtract, &[part], &path[1..])
+            e.ctx.rewrite(read, Op::CompositeExtract, &[part], &path[1..])
         }
     }
     while let Some((phi, index, part)) = unfilled.pop() {
-        let mut entries = Vec::new();
-        for (value, from) in ctx.incoming(phi).collect::<Vec<_>>() {
-            let piece = match splittable.contains(&value) {
-                true => part_of(ctx, &mut unfilled, value, index),
-                false => ctx.build_at(from, ctx.body_end(from), |b| b.extract(value, &[index])),
-            };
-            entries.extend([piece, from].map(Operand::Id));
-        }
-        ctx.rewrite_mixed(part, Op::Phi, entries);
+        let incoming: Vec<(Id, Id)> = e.ctx.incoming(phi).collect();
+        let piece = |(value, from): (Id, Id)| match splittable.contains(&value) {
+            true => (part_of(e, &mut unfilled, value, index), from),
+            false => (e.ctx.build_at(from, e.ctx.body_end(from), |b| b.extract(value, &[index])), from),
+        };
+        let pieces: Vec<(Id, Id)> = incoming.into_iter().map(piece).collect();
+        pieces.into_iter().for_each(|(value, from)| e.add_incoming(part, value, from));
     }
-    ctx.drop_removed(flow.function);
     !reads.is_empty()
 }

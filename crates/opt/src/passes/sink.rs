@@ -1,13 +1,15 @@
 //! Moves addresses, and loads of memory that never changes, down to the code that uses them.
 
-use crate::memory::{Space, is_access_chain, is_ordinary, space_of};
-use crate::session::{Flow, Session};
+use crate::analysis::memory::{Space, is_ordinary, space_of};
+use crate::editor::Editor;
 use rustc_hash::FxHashMap;
 use spirel_grammar::Op;
-use spirel_ir::{Dominators, Id};
+use spirel_ir::{Chain, Changes, Id};
 
-pub(crate) fn sink(s: &mut Session, flow: &Flow) {
-    let (ctx, cfg, dominators) = (&mut *s.ctx, &flow.cfg, Dominators::new(&flow.cfg));
+pub(crate) fn sink(e: &mut Editor) {
+    let flow = e.flow();
+    let (ctx, cfg, dominators) = (&mut *e.ctx, &flow.cfg, flow.dominators());
+    let loop_of = |block: usize| flow.loops().running(block).map(|of| of.header);
     // The nearest block that dominates the uses seen so far.
     let mut needed_in: FxHashMap<Id, usize> = FxHashMap::default();
     let note_use = |needed_in: &mut FxHashMap<Id, usize>, value: Id, block: usize| {
@@ -22,17 +24,19 @@ pub(crate) fn sink(s: &mut Session, flow: &Flow) {
         for &inst in ctx.insts(cfg.label(block)).iter().rev().filter(|&&inst| ctx.op(inst) != Op::Phi) {
             let is_fixed_load = || {
                 ctx.op(inst) == Op::Load
-                    && space_of(ctx, &s.facts, ctx.arg(inst, 0)) == Space::ReadOnly
+                    && space_of(ctx, &e.facts, ctx.pointer(inst)) == Space::ReadOnly
                     && is_ordinary(ctx, inst)
             };
-            let may_move = s.facts.structured && (is_access_chain(ctx.op(inst)) || is_fixed_load());
+            let may_move = dominators.is_reducible()
+                && ctx.allows(inst, Changes::SPECULATE)
+                && (ctx.chain(inst).is_some_and(Chain::is_plain) || is_fixed_load());
             let mut target = needed_in
                 .get(&inst)
                 .copied()
                 .filter(|&target| may_move && dominators.dominates(block, target))
                 .unwrap_or(block);
             // Within a loop it would run more often.
-            while target != block && flow.innermost_loop(target) != flow.innermost_loop(block) {
+            while target != block && loop_of(target) != loop_of(block) {
                 target = dominators.parent(target);
             }
             arrivals[target].extend((target != block).then_some(inst));
@@ -43,5 +47,4 @@ pub(crate) fn sink(s: &mut Session, flow: &Flow) {
         insts.reverse();
         ctx.insert(cfg.label(block), ctx.phis(cfg.label(block)).len(), &insts);
     }
-    ctx.drop_removed(flow.function);
 }

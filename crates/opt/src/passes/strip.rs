@@ -1,8 +1,11 @@
 //! Removes what does not change a module's meaning.
 
-use crate::session::Session;
-use crate::survey::remove_extensions;
-use spirel_grammar::{Decoration, ExtSet, Op};
+use super::globals::remove_dead_globals;
+use crate::analysis::survey::variables;
+use crate::editor::Session;
+use crate::editor::declarations::remove_extensions;
+use rustc_hash::FxHashSet;
+use spirel_grammar::{Decoration, ExtSet, Op, StorageClass};
 use spirel_ir::{Context, Id, Location, Section, Table};
 
 /// Removes the imports of the sets that `goes` accepts, with all their instructions.
@@ -30,11 +33,57 @@ fn remove_sets(ctx: &mut Context, goes: impl Fn(ExtSet) -> bool) {
     }
 }
 
-pub(crate) fn strip_debug(s: &mut Session) {
-    let ctx = &mut *s.ctx;
+/// Which names stay.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Names {
+    None,
+    ForReflection,
+}
+
+/// What an application looks up by name: resources, inputs and outputs with their types, and specialization constants.
+fn reflected(ctx: &Context) -> FxHashSet<Id> {
+    let is_shared = |&variable: &Id| !matches!(ctx.class_of(variable), StorageClass::Private | StorageClass::Workgroup);
+    let mut pending: Vec<Id> = variables(ctx).into_iter().filter(is_shared).collect();
+    let mut found: FxHashSet<Id> = pending.iter().copied().collect();
+    found.extend(ctx.section(Section::Globals).iter().filter(|&&id| ctx.has_decoration(id, Decoration::SpecId)));
+    while let Some(id) = pending.pop() {
+        pending.extend(ctx.args(id).chain([ctx.ty(id)]).filter(|&used| ctx.op(used).is_type() && found.insert(used)));
+    }
+    found
+}
+
+/// Removes debug information, and the globals that only it used.
+pub(crate) fn strip_debug(s: &mut Session, names: Names) {
+    let described = if s.facts.debug_info { used_by_debug_info(s.ctx) } else { FxHashSet::default() };
+    strip(s.ctx, names);
+    if !described.is_empty() {
+        s.ctx.settle();
+        remove_dead_globals(s, &|_, id| described.contains(&id));
+    }
+}
+
+/// The types and constants that debug instructions lead to.
+fn used_by_debug_info(ctx: &Context) -> FxHashSet<Id> {
+    let (mut pending, mut found) = (Vec::new(), FxHashSet::default());
+    ctx.for_each_inst(|inst| {
+        let markers = ctx.location(ctx.loc(inst)).ids().into_iter().chain([inst]);
+        pending.extend(markers.filter(|&id| ctx.is_debug(id) && found.insert(id)));
+    });
+    while let Some(id) = pending.pop() {
+        let is_declaration = |used: Id| {
+            let op = ctx.op(used);
+            ctx.parent(used).is_none() && (op.is_type() || op.is_constant() || op == Op::Undef)
+        };
+        pending.extend(ctx.args(id).chain([ctx.ty(id)]).filter(|&used| is_declaration(used) && found.insert(used)));
+    }
+    found
+}
+
+fn strip(ctx: &mut Context, names: Names) {
+    let named = if names == Names::ForReflection { reflected(ctx) } else { FxHashSet::default() };
     remove_sets(ctx, ExtSet::is_debug_info);
     ctx.map_locations(|_| Location::default());
-    ctx.retain_section(Section::Names, |_, _| false);
+    ctx.retain_section(Section::Names, |ctx, name| named.contains(&ctx.name_target(name)));
     ctx.retain_section(Section::Processes, |_, _| false);
     // A format string or a kernel's name is no debug information.
     let mut needed = Table::<bool>::default();

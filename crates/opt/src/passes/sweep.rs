@@ -1,14 +1,15 @@
 //! Removes what does not contribute to a function's effects: instructions, components of composites,
 //! stores that nothing loads, and whole selections and loops.
 
-use crate::flow::{end_in_branch, end_in_return};
-use crate::memory::{block_type, effects, is_ordinary, is_volatile};
-use crate::session::{Flow, Session};
-use crate::simplify::NO_LANE;
-use crate::values::is_lanewise;
-use rustc_hash::FxHashMap;
-use spirel_grammar::{Decoration, Op, ShaderDebugOp, StorageClass};
-use spirel_ir::{Context, Id, Table};
+use crate::analysis::facts::Facts;
+use crate::analysis::globals::shares_workgroup_memory;
+use crate::analysis::memory::{effects, is_ordinary, is_volatile, may_call};
+use crate::analysis::parts::NO_LANE;
+use crate::analysis::safety::is_lanewise;
+use crate::editor::Editor;
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirel_grammar::{Op, ShaderDebugOp, StorageClass};
+use spirel_ir::{CallGraph, Changes, Context, Flow, Id, Raw, Table, Traits};
 
 /// A mask with a bit for each live part of a value. Parts from the last bit on share it.
 const WHOLE: u32 = u32::MAX;
@@ -32,10 +33,23 @@ impl Sweep {
     pub const ALL: Sweep = Sweep { code: true, components: true, is_alone: false };
 }
 
+/// The entry points that run no other function, and that no other runs.
+pub(crate) fn lone_entries(ctx: &Context, facts: &Facts) -> FxHashSet<Id> {
+    let mut entries: FxHashSet<Id> = ctx.entry_functions().collect();
+    if ctx.functions().len() > entries.len() {
+        let graph = CallGraph::new(ctx);
+        let calls_any = |function: Id| ctx.function_insts(function).any(|inst| may_call(ctx, facts, inst));
+        entries.retain(|&entry| graph.calls_of(entry).is_empty() && !calls_any(entry));
+    }
+    entries
+}
+
 struct Marker<'s> {
     ctx: &'s Context,
     flow: &'s Flow,
     sweep: Sweep,
+    /// With [`Sweep::is_alone`], the global variables that are not the function's own all the same.
+    escaping: Option<&'s FxHashSet<Id>>,
     live: &'s mut Table<u32>,
     pending: Vec<Id>,
     /// For a variable, its latest store in `stores`, each of which links to the one before.
@@ -48,16 +62,18 @@ struct Marker<'s> {
 }
 
 /// Returns whether the control flow changed. Every block must be structurally reachable.
-pub(crate) fn sweep(s: &mut Session, flow: &Flow, sweep: Sweep) -> bool {
+pub(crate) fn sweep(e: &mut Editor, sweep: Sweep) -> bool {
+    let flow = &*e.flow();
     let count = flow.cfg.blocks().len();
-    s.numbers.clear();
+    e.numbers.clear();
     let (pending, last_store, stores) = (Vec::with_capacity(64), FxHashMap::default(), Vec::new());
     let (live_blocks, first_inner, next_inner) = (vec![false; count], vec![0; count], vec![0; count]);
     let mut marker = Marker {
-        ctx: s.ctx,
+        ctx: e.ctx,
         flow,
         sweep,
-        live: &mut s.numbers,
+        escaping: sweep.is_alone.then(|| e.shared.escaping(e.ctx)),
+        live: e.numbers,
         pending,
         last_store,
         stores,
@@ -69,7 +85,7 @@ pub(crate) fn sweep(s: &mut Session, flow: &Flow, sweep: Sweep) -> bool {
     while let Some(inst) = marker.pending.pop() {
         marker.propagate(inst);
     }
-    remove_dead(s.ctx, flow, &s.numbers, !sweep.code)
+    remove_dead(e, flow, sweep)
 }
 
 impl Marker<'_> {
@@ -81,7 +97,7 @@ impl Marker<'_> {
             if let Some(header) = header {
                 self.next_inner[block] = std::mem::replace(&mut self.first_inner[header], block);
             }
-            let own_loop = self.flow.innermost_loop(block);
+            let own_loop = cfg.continue_target(block).map(|_| block).or(self.flow.constructs.loop_header(block));
             for &inst in ctx.insts(label) {
                 match self.stored_variable(inst) {
                     Some(variable) => self.stores.push((inst, self.last_store.insert(variable, self.stores.len()))),
@@ -114,16 +130,15 @@ impl Marker<'_> {
         let ctx = self.ctx;
         let is_plain_copy = || ctx.op(inst) == Op::CopyMemory && ctx.arg_count(inst) == 2;
         let root = (self.sweep.code && (ctx.op(inst) == Op::Store || is_plain_copy()))
-            .then(|| ctx.near_root(ctx.arg(inst, 0)))?;
-        let is_own = match ctx.storage_class(ctx.ty(root)) {
+            .then(|| ctx.near_root(ctx.pointer(inst)))?;
+        let is_named_only_here = || self.escaping.is_some_and(|escaping| !escaping.contains(&root));
+        let is_own = match ctx.class_of(root) {
             StorageClass::Function => true,
-            StorageClass::Private => self.sweep.is_alone,
-            StorageClass::Workgroup => {
-                self.sweep.is_alone && !ctx.has_decoration(block_type(ctx, root), Decoration::Block)
-            }
+            StorageClass::Private => is_named_only_here(),
+            StorageClass::Workgroup => is_named_only_here() && !shares_workgroup_memory(ctx, root),
             _ => false,
         };
-        (is_own && ctx.op(root) == Op::Variable && !is_volatile(ctx, inst) && ctx.linkage(root).is_none())
+        (is_own && ctx.op(root) == Op::Variable && !is_volatile(ctx, inst) && ctx.allows(root, Changes::REMOVE))
             .then_some(root)
     }
 
@@ -199,6 +214,7 @@ impl Marker<'_> {
     fn mark_operands(&mut self, inst: Id, parts: u32) {
         let ctx = self.ctx;
         match ctx.op(inst) {
+            _ if !ctx.allows(inst, Changes::SPECULATE) => ctx.args(inst).for_each(|arg| self.mark(arg, WHOLE)),
             Op::CompositeExtract => self.mark(ctx.arg(inst, 0), bit(ctx.literal(inst, 1))),
             Op::CompositeInsert => {
                 let index = ctx.literal(inst, 2);
@@ -206,8 +222,7 @@ impl Marker<'_> {
                 self.mark(ctx.arg(inst, 0), if parts & bit(index) == 0 { 0 } else { WHOLE });
                 self.mark(ctx.arg(inst, 1), parts & !overwritten & all_parts(ctx, inst));
             }
-            Op::VectorShuffle => {
-                let first_lanes = ctx.lane_count(ctx.ty(ctx.arg(inst, 0)));
+            Op::VectorShuffle if let Some(first_lanes) = ctx.lane_count(ctx.ty(ctx.arg(inst, 0))) => {
                 for (&pick, _) in ctx.words(inst)[2..]
                     .iter()
                     .zip(0..)
@@ -221,19 +236,22 @@ impl Marker<'_> {
             }
             _ if parts == WHOLE => ctx.args(inst).for_each(|arg| self.mark(arg, WHOLE)),
             Op::CompositeConstruct if ctx.element_count(ctx.ty(inst)).is_some() => {
-                let (is_vector, mut first) = (ctx.op(ctx.ty(inst)) == Op::TypeVector, 0);
+                let (is_vector, mut first) = (ctx.op(ctx.ty(inst)) == Op::TypeVector, Some(0));
                 for part in ctx.args(inst) {
-                    let lanes = if is_vector { ctx.lane_count(ctx.ty(part)) } else { 1 };
-                    let own = parts >> first.min(31) & ((1 << lanes.min(31)) - 1);
-                    self.mark(part, if lanes == 1 && own != 0 { WHOLE } else { own });
-                    first += lanes;
+                    let lanes = if is_vector { ctx.lane_count(ctx.ty(part)) } else { Some(1) };
+                    let own = match first.zip(lanes) {
+                        Some((first, 1)) => WHOLE * u32::from(parts & bit(first) != 0),
+                        Some((first, lanes)) if first + lanes < u32::BITS => parts >> first & ((1 << lanes) - 1),
+                        _ => WHOLE,
+                    };
+                    self.mark(part, own);
+                    first = first.zip(lanes).map(|(first, lanes)| first + lanes);
                 }
             }
             Op::Phi | Op::CopyObject => ctx.args(inst).for_each(|arg| self.mark(arg, parts)),
-            op => {
+            _ => {
                 // Dividing by an undefined lane is undefined even if that lane of the result is unused.
-                let is_safe =
-                    is_lanewise(ctx, inst) && !matches!(op, Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod);
+                let is_safe = is_lanewise(ctx, inst) && ctx.traits(inst).has(Traits::SAFE);
                 ctx.args(inst).for_each(|arg| {
                     self.mark(arg, if is_safe && ctx.op(ctx.ty(arg)) == Op::TypeVector { parts } else { WHOLE })
                 });
@@ -247,25 +265,26 @@ fn all_parts(ctx: &Context, value: Id) -> u32 {
     ctx.element_count(ctx.ty(value)).filter(|&count| count < 32).map_or(WHOLE, |count| (1 << count) - 1)
 }
 
-/// With `cuts_inserts`, an insert forgets the composite if nothing else of that is read.
-fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>, cuts_inserts: bool) -> bool {
-    let cfg = &flow.cfg;
-    let is_dead = |ctx: &Context, value: Id| live.get(value) == 0 && ctx.op(ctx.parent(value)) == Op::Label;
+fn remove_dead(e: &mut Editor, flow: &Flow, sweep: Sweep) -> bool {
+    // Where no other pass follows to fold it, an insert forgets a composite of which nothing else is read.
+    let (cfg, cuts_inserts) = (&flow.cfg, !sweep.code);
     let (mut changed, mut skip_to) = (false, 0);
     for block in cfg.numbers() {
         let label = cfg.label(block);
         if block < skip_to {
-            ctx.remove(label);
+            e.remove_block(label);
             continue;
         }
-        if let Some(merge) = cfg.merge(block).filter(|_| live.get(ctx.terminator(label)) == 0) {
-            ctx.take_merge_inst(label);
-            end_in_branch(ctx, label, cfg.label(merge));
+        if let Some(merge) = cfg.merge(block).filter(|_| e.numbers.get(e.ctx.terminator(label)) == 0) {
+            e.take_merge(label);
+            e.end_in_branch(label, cfg.label(merge));
             if !cfg.is_reachable(merge) {
-                end_in_return(ctx, cfg.label(merge));
+                e.end_in_return(cfg.label(merge));
             }
             (changed, skip_to) = (true, merge);
         }
+        let (ctx, live) = (&mut *e.ctx, &*e.numbers);
+        let is_dead = |ctx: &Context, value: Id| live.get(value) == 0 && ctx.op(ctx.parent(value)) == Op::Label;
         let mut insts = ctx.take_insts(label);
         insts.retain(|&inst| {
             let parts = live.get(inst);
@@ -280,7 +299,9 @@ fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>, cuts_inserts: 
                     }
                 }
                 _ if parts == 0 => return false,
-                Op::CompositeInsert if parts & bit(ctx.literal(inst, 2)) == 0 => {
+                Op::CompositeInsert
+                    if parts & bit(ctx.literal(inst, 2)) == 0 && ctx.allows(inst, Changes::SPECULATE) =>
+                {
                     ctx.replace(inst, ctx.arg(inst, 1));
                     return false;
                 }
@@ -300,9 +321,6 @@ fn remove_dead(ctx: &mut Context, flow: &Flow, live: &Table<u32>, cuts_inserts: 
             true
         });
         ctx.restore_insts(label, insts);
-    }
-    if changed {
-        flow.keep_remaining_blocks(ctx);
     }
     changed
 }

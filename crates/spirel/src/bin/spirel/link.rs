@@ -1,15 +1,15 @@
 //! `spirel link`.
 
 use crate::arguments;
-use crate::files::{self, Input, Rendered};
+use crate::files::{self, Input};
 use crate::val_flags::ValidatorFlags;
 use anyhow::{Context as _, Result, ensure};
 use clap::{Command, CommandFactory, Parser};
-use spirel_binary::{Module, to_bytes};
+use spirel::opt::{Optimizer, Options, Pass, Properties};
+use spirel_binary::to_bytes;
 use spirel_grammar::{Capability, TargetEnv};
 use spirel_ir::Context;
 use spirel_link::{CsvError, LinkOptions, Linker, Variants, drop_spare_linkage};
-use spirel_opt::{Optimizer, Options};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -80,22 +80,34 @@ fn variants(args: &Args) -> Result<Option<Variants>> {
     Ok(variants)
 }
 
-fn optimize(mut linked: Context, args: &Args) -> Result<Vec<u32>> {
+fn optimize(linked: Context, args: &Args) -> Result<Vec<u32>> {
     ensure!(
         args.create_library || linked.entry_functions().next().is_some(),
         "there is no entry point, so -O would remove everything; --create-library keeps the exports"
     );
     // Vulkan and OpenGL take no module that still imports or exports, so only the core rules apply to one.
     let env = args.target_env.filter(|env| env.is_opencl() || !linked.has_capability(Capability::Linkage));
-    let rules = args.validator.options(env);
-    let verdict = spirel_val::validate(&Module::parse(linked.emit()?)?, &rules);
-    verdict.map_err(|report| Rendered(report.in_file("<linked>").render(true)))?;
-    let target_env = args.target_env.unwrap_or_default();
-    let mut optimizer =
-        Optimizer::new(Options { target_env, max_id_bound: rules.limits.id_bound, ..Options::default() });
-    optimizer.add_flag("-O")?.run(&mut linked)?;
-    drop_spare_linkage(&mut linked);
-    Ok(optimizer.emit(&mut linked)?)
+    let mut optimizer = Optimizer::new(env.unwrap_or_default()).performance().pass(DropSpareLinkage);
+    optimizer.validation = args.validator.options(env);
+    optimizer.options_mut().max_id_bound = optimizer.validation.limits.id_bound;
+    optimizer.run(&linked.emit()?).map_err(|error| crate::opt::explain(error, "<linked>"))
+}
+
+struct DropSpareLinkage;
+
+impl Pass for DropSpareLinkage {
+    fn name(&self) -> &str {
+        "dropping Linkage"
+    }
+
+    fn run(&self, ctx: &mut Context, _: &Options) -> Result<(), String> {
+        drop_spare_linkage(ctx);
+        Ok(())
+    }
+
+    fn properties(&self) -> Properties {
+        Properties::PLAIN
+    }
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {

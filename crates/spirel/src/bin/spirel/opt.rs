@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use indicatif::DecimalBytes;
-use spirel::{Error, Event, FloatMode, OptimizeOptions, Optimizer, TargetEnv, to_bytes};
+use spirel::{Error, Event, FloatMode, OptimizeOptions, Optimizer, Report, TargetEnv, to_bytes};
 use std::ffi::OsString;
 use std::io::Write;
 use std::panic;
@@ -61,16 +61,16 @@ struct Args {
     /// Keep unused specialization constants
     #[arg(long)]
     preserve_spec_constants: bool,
-    /// Print the module to standard error before each pass and after the last
+    /// Print the module to standard error before each pass, after the last, and after each engine that changes it
     #[arg(long)]
     print_all: bool,
-    /// Print each pass's time to standard error
+    /// Print each pass's and engine's time to standard error
     #[arg(long)]
     time_report: bool,
-    /// Trust that the input is valid
+    /// Validate neither the input nor the output
     #[arg(long)]
     skip_validation: bool,
-    /// Validate the module after each pass
+    /// Validate the module after each pass and engine
     #[arg(long)]
     validate_after_all: bool,
     #[command(flatten)]
@@ -194,15 +194,13 @@ fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log
             // Standard output is carrying the module.
             Event::LiveInputs(live) if files::is_standard_output(output) => writeln!(log, "{live}"),
             Event::LiveInputs(live) => writeln!(analysis, "{live}"),
+            Event::Warning(report) => {
+                writeln!(log, "{}", report.clone().in_file(format!("the output of {name}")).render(true))
+            }
+            _ => Ok(()),
         }
     });
-    let words = result.map_err(|error| match error {
-        Error::Invalid(report) => anyhow!(Rendered(report.in_file(name).render(true))),
-        Error::InvalidAfter { pass, report } => {
-            anyhow!(Rendered(report.in_file(format!("{name} after {pass}")).render(true)))
-        }
-        other => anyhow!(other).context(name.clone()),
-    })?;
+    let words = result.map_err(|error| explain(error, name))?;
     args.verify.check(name, optimizer, &module, &words, log)?;
     if !analysis.is_empty() {
         files::write("-".as_ref(), &analysis)?;
@@ -213,4 +211,20 @@ fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log
     let write = if args.out_dir.is_some() { files::update } else { files::write };
     write(output, to_bytes(&words))?;
     Ok(4 * words.len() as u64)
+}
+
+/// The message for what went wrong with the module called `name`.
+pub fn explain(error: Error, name: &str) -> anyhow::Error {
+    let after = |pass: &str, report: Report| report.in_file(format!("{name} after {pass}")).render(true);
+    match error {
+        Error::Invalid(report) => anyhow!(Rendered(report.in_file(name).render(true))),
+        Error::InvalidAfter { pass, report } => anyhow!(Rendered(after(&pass, report))),
+        Error::InvalidOutput { engine, report } => {
+            let findings = after(&engine, report);
+            anyhow!(Rendered(format!(
+                "error: {name}: this is a bug in spirel: the output of {engine} is not valid\n{findings}"
+            )))
+        }
+        other => anyhow!(other).context(name.to_string()),
+    }
 }

@@ -1,0 +1,236 @@
+//! What memory a pointer refers to, and whether two pointers can overlap. A pointer whose variable is
+//! not near counts as one of unknown origin.
+
+use super::facts::Facts;
+use super::globals::shares_workgroup_memory;
+use spirel_grammar::{BuiltIn, Decoration, Op, StorageClass};
+use spirel_ir::{AccessBit, Changes, Context, Effects, Id, Traits};
+
+/// Kinds of memory that never overlap each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    /// Function and Private variables.
+    Local,
+    Workgroup,
+    /// Buffers, storage images and physical pointers.
+    Buffer,
+    /// Outputs, ray payloads, and built-ins that change.
+    Other,
+    /// Nothing writes it.
+    ReadOnly,
+    /// A generic pointer, or one of a class that is not known, may refer to any of them.
+    Unknown,
+}
+
+/// The number of spaces that can be written, which come first.
+pub(crate) const WRITABLE_SPACES: usize = 4;
+pub(crate) const ALL_SPACES: u8 = 15;
+
+impl Space {
+    /// The writable spaces that this one covers, as bits.
+    #[inline]
+    pub fn bits(self) -> u8 {
+        match self {
+            Space::ReadOnly => 0,
+            Space::Unknown => ALL_SPACES,
+            space => 1 << space as u8,
+        }
+    }
+}
+
+/// The type that a variable's pointee is an array of, or else the pointee.
+pub(crate) fn block_type(ctx: &Context, variable: Id) -> Id {
+    let mut ty = ctx.data_type(variable);
+    while ctx.is_array_type(ty) {
+        ty = ctx.arg(ty, 0);
+    }
+    ty
+}
+
+/// Whether a variable, or every member of its block, has a decoration.
+pub(crate) fn wholly_decorated(ctx: &Context, variable: Id, kind: Decoration) -> bool {
+    ctx.has_decoration(variable, kind) || ctx.all_members_have(block_type(ctx, variable), kind)
+}
+
+#[inline]
+pub(crate) fn space_of(ctx: &Context, facts: &Facts, pointer: Id) -> Space {
+    match ctx.storage_class(ctx.ty(pointer)) {
+        StorageClass::Function if facts.mislabelled_pointers && ctx.op(ctx.near_root(pointer)) != Op::Variable => {
+            Space::Unknown
+        }
+        StorageClass::Function | StorageClass::Private => Space::Local,
+        StorageClass::Workgroup => Space::Workgroup,
+        StorageClass::UniformConstant | StorageClass::PushConstant => Space::ReadOnly,
+        StorageClass::Input if changes_by_itself(ctx, facts, ctx.near_root(pointer)) => Space::Other,
+        StorageClass::Input => Space::ReadOnly,
+        StorageClass::Uniform if !ctx.may_have_decoration(Decoration::BufferBlock) => Space::ReadOnly,
+        StorageClass::Uniform | StorageClass::StorageBuffer => {
+            let root = ctx.near_root(pointer);
+            let is_uniform_block = ctx.storage_class(ctx.ty(root)) == StorageClass::Uniform
+                && ctx.has_decoration(block_type(ctx, root), Decoration::Block);
+            let is_sealed =
+                || [Decoration::Restrict, Decoration::NonWritable].iter().all(|&k| wholly_decorated(ctx, root, k));
+            if is_uniform_block || is_sealed() { Space::ReadOnly } else { Space::Buffer }
+        }
+        StorageClass::Output
+        | StorageClass::RayPayloadKHR
+        | StorageClass::IncomingRayPayloadKHR
+        | StorageClass::HitAttributeKHR
+        | StorageClass::CallableDataKHR
+        | StorageClass::IncomingCallableDataKHR
+        | StorageClass::TaskPayloadWorkgroupEXT => Space::Other,
+        StorageClass::PhysicalStorageBuffer | StorageClass::CrossWorkgroup | StorageClass::Image => Space::Buffer,
+        StorageClass::ShaderRecordBufferKHR | StorageClass::AtomicCounter => Space::Buffer,
+        _ => Space::Unknown,
+    }
+}
+
+fn changes_by_itself(ctx: &Context, facts: &Facts, input: Id) -> bool {
+    match ctx.decoration(input, Decoration::BuiltIn) {
+        Some(&[built_in]) => facts.ray_tracing || BuiltIn(built_in) == BuiltIn::HelperInvocation,
+        _ => ctx.op(input) != Op::Variable,
+    }
+}
+
+/// Whether memory that a pointer refers to may have a decoration: on its variable, on a pointer on
+/// the way, or on any member of a type that it is seen as.
+fn is_marked(ctx: &Context, mut pointer: Id, kind: Decoration) -> bool {
+    const MOST_STEPS: usize = 32;
+    for _ in 0..MOST_STEPS {
+        let Some(chain) = ctx.chain(pointer) else { break };
+        if ctx.has_decoration(pointer, kind) || chain.base_type.is_some_and(|ty| ctx.contents(ty).may_have(kind)) {
+            return true;
+        }
+        pointer = chain.base;
+    }
+    !ctx.is_variable(pointer)
+        || ctx.has_decoration(pointer, kind)
+        || ctx.contents(ctx.data_type(pointer)).may_have(kind)
+}
+
+/// Whether any memory that an instruction reads or writes may have a decoration.
+#[inline]
+fn touches_marked(ctx: &Context, access: Id, kind: Decoration) -> bool {
+    let holds_marked = |value: Id| ctx.contents(ctx.ty(value)).may_have(kind);
+    ctx.may_have_decoration(kind)
+        && match ctx.op(access) {
+            Op::Load => is_marked(ctx, ctx.pointer(access), kind) || holds_marked(access),
+            Op::Store => is_marked(ctx, ctx.pointer(access), kind) || holds_marked(ctx.stored(access)),
+            Op::CopyMemory => [ctx.pointer(access), ctx.stored(access)].iter().any(|&side| is_marked(ctx, side, kind)),
+            _ => true,
+        }
+}
+
+/// Whether an access must happen as written.
+#[inline]
+pub(crate) fn is_volatile(ctx: &Context, access: Id) -> bool {
+    ctx.access_bit(access) >= AccessBit::Volatile
+        || !ctx.allows(access, Changes::FOLD)
+        || touches_marked(ctx, access, Decoration::Volatile)
+}
+
+/// Whether an access takes no part in talking to other invocations.
+#[inline]
+pub(crate) fn is_ordinary(ctx: &Context, access: Id) -> bool {
+    ctx.access_bit(access) == AccessBit::Hint
+        && !is_volatile(ctx, access)
+        && !touches_marked(ctx, access, Decoration::Coherent)
+}
+
+/// [`Context::effects`], counting what decorations make volatile or leave unknown.
+#[inline]
+pub(crate) fn effects(ctx: &Context, inst: Id) -> Effects {
+    let effects = ctx.effects(inst);
+    if !ctx.allows(inst, Changes::REMOVE) {
+        Effects::ALL
+    } else if effects.has(Effects::READS) && touches_marked(ctx, inst, Decoration::Volatile) {
+        effects.and(Effects::WRITES)
+    } else {
+        effects
+    }
+}
+
+/// The spaces that an instruction with the effect `WRITES` may change, or make others' changes visible in.
+#[inline]
+pub(crate) fn written_spaces(ctx: &Context, facts: &Facts, inst: Id) -> u8 {
+    match ctx.op(inst) {
+        Op::Store | Op::CopyMemory => space_of(ctx, facts, ctx.pointer(inst)).bits(),
+        Op::ImageWrite => Space::Buffer.bits(),
+        _ if reaches_locals(ctx, facts, inst) => ALL_SPACES,
+        _ => ALL_SPACES & !Space::Local.bits(),
+    }
+}
+
+/// Whether an instruction may reach the invocation's own variables.
+fn reaches_locals(ctx: &Context, facts: &Facts, inst: Id) -> bool {
+    let leads_there = |arg: Id| match ctx.is_pointer_type(ctx.ty(arg)) {
+        true => space_of(ctx, facts, arg).bits() & Space::Local.bits() != 0,
+        false => ctx.contents(ctx.ty(arg)).pointer,
+    };
+    may_call(ctx, facts, inst) || ctx.args(inst).any(leads_there)
+}
+
+/// Whether an instruction may run a function. With physical addresses, any number may be one's address.
+pub(crate) fn may_call(ctx: &Context, facts: &Facts, inst: Id) -> bool {
+    let is_code = |arg: Id| {
+        ctx.op(arg) == Op::Function
+            || (ctx.is_pointer_type(ctx.ty(arg)) && ctx.class_of(arg) == StorageClass::CodeSectionINTEL)
+    };
+    !ctx.traits(inst).has(Traits::KNOWN) && (facts.physical || ctx.args(inst).any(is_code))
+}
+
+/// Whether two pointers into one space may refer to the same memory.
+pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
+    let (root_a, root_b) = (ctx.near_root(a), ctx.near_root(b));
+    if root_a != root_b {
+        let both = |test: &dyn Fn(Id) -> bool| test(root_a) && test(root_b);
+        let either = |test: &dyn Fn(Id) -> bool| test(root_a) || test(root_b);
+        return match space {
+            _ if !both(&|root| ctx.op(root) == Op::Variable) => true,
+            Space::Buffer => !either(&|root| wholly_decorated(ctx, root, Decoration::Restrict)),
+            Space::Workgroup => either(&|root| shares_workgroup_memory(ctx, root)),
+            _ => false,
+        };
+    }
+    let bases = [a, b].map(|pointer| ctx.chain(pointer).filter(|chain| chain.is_plain()).map(|chain| chain.base));
+    let [Some(base), Some(other_base)] = bases else { return true };
+    // Two descriptors of an array may be bound to overlapping parts of one buffer.
+    let may_overlap =
+        space == Space::Buffer && picks_descriptor(ctx, base) && ctx.indices(a).next() != ctx.indices(b).next();
+    base != other_base
+        || may_overlap
+        || !ctx.indices(a).zip(ctx.indices(b)).any(|(left, right)| always_differ(ctx, left, right))
+}
+
+/// Whether the first index from a pointer to a buffer may choose among descriptors.
+pub(crate) fn picks_descriptor(ctx: &Context, base: Id) -> bool {
+    let ty = ctx.pointee_of(base);
+    let is_block =
+        |ty: Id| [Decoration::Block, Decoration::BufferBlock].iter().any(|&kind| ctx.has_decoration(ty, kind));
+    ctx.is_array_type(ty) && (ctx.is_variable(base) || is_block(block_type(ctx, base)))
+}
+
+/// Whether two indices are the same value plus different constants.
+fn always_differ(ctx: &Context, a: Id, b: Id) -> bool {
+    let split = |index: Id| match (ctx.int_value(index), ctx.op(index)) {
+        (Some(offset), _) => (Id::NONE, offset),
+        (None, Op::IAdd) => ctx.int_value(ctx.arg(index, 1)).map_or((index, 0), |offset| (ctx.arg(index, 0), offset)),
+        _ => (index, 0),
+    };
+    let ((base_a, offset_a), (base_b, offset_b)) = (split(a), split(b));
+    // Far apart, addresses could wrap around to meet.
+    base_a == base_b && (1..1 << 24).contains(&offset_a.abs_diff(offset_b))
+}
+
+/// Whether a load gives the same value anywhere, and cannot fail where the program would not have run it.
+/// A descriptor need not be bound where it is not used, which leaves inputs and push constants.
+pub(crate) fn is_always_loadable(ctx: &Context, facts: &Facts, load: Id) -> bool {
+    let pointer = ctx.pointer(load);
+    let base = ctx.chain(pointer).filter(|chain| chain.is_plain()).map_or(pointer, |chain| chain.base);
+    matches!(ctx.storage_class(ctx.ty(pointer)), StorageClass::Input | StorageClass::PushConstant)
+        && ctx.op(base) == Op::Variable
+        && ctx.indices(pointer).all(|index| ctx.is_constant(index))
+        && ctx.allows(load, Changes::SPECULATE)
+        && space_of(ctx, facts, pointer) == Space::ReadOnly
+        && is_ordinary(ctx, load)
+}

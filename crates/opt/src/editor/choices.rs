@@ -1,0 +1,312 @@
+//! Takes handles and logical pointers out of phis and selects.
+//!
+//! Phis and selects that feed each other form a web. Where all values that enter a web are made alike,
+//! such as by indexing one array, their operands meet instead and the value is made again afterwards.
+//! Otherwise a number says which was meant, and each use is written out for each of them.
+//!
+//! New instructions, apart from phis, go into a loose block, and are copied from there to each use.
+
+use super::dominance::demote_phi;
+use super::join::{new_phi, set_incoming};
+use super::{Editor, select};
+use crate::analysis::parts::known_part;
+use crate::analysis::passage::{Passage, is_remade};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirel_grammar::Op;
+use spirel_ir::{Choice, Context, Id, Loc, Operand, Raw, RawFlow};
+
+/// How often the operands of a web may turn out to need a web of their own.
+const MOST_LEVELS: usize = 16;
+/// About what a phi or a select takes for each entry, in words.
+const ENTRY_WORDS: usize = 6;
+
+struct Resolver<'r, 'e> {
+    e: &'r mut Editor<'e>,
+    loose: Id,
+    /// The phis and selects of opaque types that the level at hand has made.
+    next_level: Vec<Id>,
+    /// The phis that are still to be placed, by block.
+    new_phis: FxHashMap<Id, Vec<Id>>,
+    /// The phis that nothing but a variable can stand for.
+    demoted: Vec<Id>,
+}
+
+/// The values that a phi or a select chooses among.
+fn alternatives(ctx: &Context, member: Id) -> Vec<Id> {
+    match ctx.choice(member) {
+        Some(Choice { yes, no, .. }) => vec![yes, no],
+        None => ctx.incoming(member).map(|(value, _)| value).collect(),
+    }
+}
+
+/// Sorts phis and selects into the sets that feed each other.
+fn webs(ctx: &Context, members: &[Id]) -> Vec<Vec<Id>> {
+    let mut neighbours: FxHashMap<Id, Vec<Id>> = members.iter().map(|&member| (member, Vec::new())).collect();
+    for &member in members {
+        for other in alternatives(ctx, member) {
+            if let Some(list) = neighbours.get_mut(&other) {
+                list.push(member);
+                neighbours.entry(member).or_default().push(other);
+            }
+        }
+    }
+    let web_of = |&start: &Id| {
+        let (mut web, mut pending) = (Vec::new(), vec![start]);
+        while let Some(member) = pending.pop() {
+            if let Some(next) = neighbours.remove(&member) {
+                web.push(member);
+                pending.extend(next);
+            }
+        }
+        (!web.is_empty()).then_some(web)
+    };
+    members.iter().filter_map(web_of).collect()
+}
+
+/// What two values must share for one instruction to make either, given the right operands.
+fn recipe(ctx: &Context, value: Id) -> Vec<Operand> {
+    if !is_remade(ctx, value) {
+        return vec![Operand::Id(value)];
+    }
+    let (chain, mut indexed) = (ctx.chain(value), Id::NONE);
+    let describe = |(position, operand): (usize, Operand)| {
+        let Operand::Id(arg) = operand else { return operand };
+        let picks_member = chain.is_some_and(|chain| {
+            let outer = if position == chain.first_index {
+                chain.base_type.unwrap_or(ctx.pointee_of(chain.base))
+            } else {
+                indexed
+            };
+            indexed = if position >= chain.first_index { ctx.indexed_type(outer, [arg]) } else { Id::NONE };
+            ctx.op(outer) == Op::TypeStruct
+        });
+        match (ctx.int_value(arg), ctx.width(ctx.ty(arg))) {
+            (Some(member), _) if picks_member => Operand::Literal(member as u32),
+            (_, Some(width)) if ctx.op(ctx.ty(arg)) == Op::TypeInt => Operand::Literal(width),
+            _ => Operand::Id(ctx.ty(arg).some().unwrap_or(arg)),
+        }
+    };
+    [Operand::Literal(ctx.op(value).0.into())]
+        .into_iter()
+        .chain(ctx.operands(value).enumerate().map(describe))
+        .collect()
+}
+
+impl Resolver<'_, '_> {
+    fn add(&mut self, op: Op, ty: Id, ids: &[Id], literals: &[u32]) -> Id {
+        self.e.ctx.builder(self.loose, Loc::NONE).add(op, ty, ids, literals)
+    }
+
+    fn passage(&self, ty: Id) -> Passage {
+        Passage::of(self.e.ctx, &self.e.facts, ty)
+    }
+
+    /// Builds a web of the same shape for values of `ty`, where `entering` says what stands for each
+    /// value that enters. Returns the twin of each member.
+    fn twin(&mut self, web: &[Id], ty: Id, mut entering: impl FnMut(&mut Self, Id) -> Id) -> Vec<Id> {
+        let make = |&member: &Id| match self.e.ctx.op(member) {
+            Op::Phi => {
+                let (block, phi) = (self.e.ctx.parent(member), new_phi(self.e.ctx, ty));
+                self.e.ctx.set_parent(phi, block);
+                self.new_phis.entry(block).or_default().push(phi);
+                phi
+            }
+            _ => self.add(Op::Select, ty, &[], &[]),
+        };
+        let twins: Vec<Id> = web.iter().map(make).collect();
+        let mut known: FxHashMap<Id, Id> = web.iter().copied().zip(twins.iter().copied()).collect();
+        for (&member, &twin) in web.iter().zip(&twins) {
+            let values = alternatives(self.e.ctx, member).into_iter();
+            let values: Vec<Id> =
+                values.map(|value| *known.entry(value).or_insert_with(|| entering(self, value))).collect();
+            if let Some(Choice { condition, .. }) = self.e.ctx.choice(member) {
+                let selected = match self.e.ctx.op(ty) {
+                    Op::TypeVector => {
+                        select(&mut self.e.ctx.builder(self.loose, Loc::NONE), condition, values[0], values[1])
+                    }
+                    _ => self.add(Op::Select, ty, &[condition, values[0], values[1]], &[]),
+                };
+                let operands: Vec<Operand> = self.e.ctx.operands(selected).collect();
+                self.e.ctx.rewrite_mixed(twin, Op::Select, operands);
+            } else {
+                let incoming: Vec<(Id, Id)> =
+                    values.into_iter().zip(self.e.ctx.incoming(member).map(|entry| entry.1)).collect();
+                set_incoming(self.e.ctx, twin, &incoming);
+            }
+        }
+        if self.passage(ty).is_opaque() {
+            self.next_level.extend(&twins);
+        }
+        twins
+    }
+
+    fn part_of(&mut self, whole: Id, index: u32) -> Id {
+        let ty = self.e.ctx.element_type(self.e.ctx.ty(whole), index);
+        match known_part(self.e.ctx, whole, &[index]) {
+            Some(part) => part,
+            None if self.e.ctx.op(whole) == Op::Undef => self.e.ctx.undef(ty),
+            None => self.add(Op::CompositeExtract, ty, &[whole], &[index]),
+        }
+    }
+
+    /// A web of composites becomes a web for each part.
+    fn split(&mut self, web: &[Id], entries: usize) -> Option<Vec<Id>> {
+        let ty = self.e.ctx.ty(web[0]);
+        let count = self.e.ctx.element_count(ty)?;
+        self.e.budget.spend(entries.saturating_mul(count as usize * ENTRY_WORDS)).then_some(())?;
+        let twin_of_part =
+            |index| self.twin(web, self.e.ctx.element_type(ty, index), |r, whole| r.part_of(whole, index));
+        let parts: Vec<Vec<Id>> = (0..count).map(twin_of_part).collect();
+        let whole = |at: usize| {
+            self.add(Op::CompositeConstruct, ty, &parts.iter().map(|part| part[at]).collect::<Vec<_>>(), &[])
+        };
+        Some((0..web.len()).map(whole).collect())
+    }
+
+    /// For each member, the value that it has if that is one of `alike`, which share a recipe.
+    fn remake(&mut self, web: &[Id], alike: &[Id]) -> Vec<Id> {
+        let model = alike[0];
+        if !is_remade(self.e.ctx, model) {
+            return vec![model; web.len()];
+        }
+        let copies: Vec<Id> = web.iter().map(|_| self.e.ctx.clone_inst(model)).collect();
+        let is_alike: FxHashSet<Id> = alike.iter().copied().collect();
+        for (position, operand) in self.e.ctx.operands(model).enumerate().collect::<Vec<_>>() {
+            let Operand::Id(first) = operand else { continue };
+            let ctx = &*self.e.ctx;
+            let is_same =
+                |other: Id| other == first || ctx.int_value(first).is_some_and(|n| ctx.int_value(other) == Some(n));
+            if ctx.parent(first).is_none() && alike.iter().all(|&value| is_same(ctx.arg(value, position))) {
+                continue;
+            }
+            let ty = ctx.ty(first);
+            let twins =
+                self.twin(web, ty, |r, value| match is_alike.contains(&value).then(|| r.e.ctx.arg(value, position)) {
+                    Some(own) if r.e.ctx.ty(own) == ty => own,
+                    Some(own) => r.add(Op::Bitcast, ty, &[own], &[]),
+                    // An index must be in bounds even where its result goes unused.
+                    None if r.e.ctx.is_plain_type(ty) => r.e.ctx.constant(ty, 0),
+                    None => r.e.ctx.undef(ty),
+                });
+            copies.iter().zip(twins).for_each(|(&copy, twin)| self.e.ctx.set_arg(copy, position, twin));
+        }
+        let warned = alike.iter().copied().filter(|&value| self.e.ctx.is_decorated(value)).collect::<Vec<Id>>();
+        warned.into_iter().for_each(|value| self.e.ctx.pass_on_warnings(value, copies[0]));
+        for &copy in &copies {
+            self.e.ctx.share_decorations(copies[0], copy);
+            self.e.ctx.append(self.loose, copy);
+        }
+        copies
+    }
+
+    /// The one of `values` that `number` names, which count from `first`.
+    fn pick(&mut self, number: Id, first: usize, values: &[Id]) -> Id {
+        let (low, high) = match values {
+            [only] => return *only,
+            _ => values.split_at(values.len() / 2),
+        };
+        let (bool_type, middle) = (self.e.ctx.type_bool(), self.e.ctx.constant_u32((first + low.len()) as u32));
+        let is_low = self.add(Op::ULessThan, bool_type, &[number, middle], &[]);
+        let (low, high) = (self.pick(number, first, low), self.pick(number, first + low.len(), high));
+        self.add(Op::Select, self.e.ctx.ty(low), &[is_low, low, high], &[])
+    }
+
+    /// What stands for each member of a web of handles or pointers.
+    fn merge(&mut self, web: &[Id], entries: usize) -> Option<Vec<Id>> {
+        let ctx = &*self.e.ctx;
+        let mut seen: FxHashSet<Id> = web.iter().copied().collect();
+        let (mut kinds, mut numbers, mut number_of): (Vec<Vec<Id>>, FxHashMap<_, _>, FxHashMap<_, _>) =
+            Default::default();
+        for value in web.iter().flat_map(|&member| alternatives(ctx, member)) {
+            if ctx.op(value) != Op::Undef && seen.insert(value) {
+                let number = *numbers.entry(recipe(ctx, value)).or_insert(kinds.len());
+                kinds.resize(kinds.len().max(number + 1), Vec::new());
+                kinds[number].push(value);
+                number_of.insert(value, number);
+            }
+        }
+        let has_phi = web.iter().any(|&member| ctx.op(member) == Op::Phi);
+        let is_at_hand =
+            |value: Id| ctx.op(ctx.parent(value)) != Op::Label || ctx.is_variable(value) || is_remade(ctx, value);
+        let is_possible = kinds.iter().all(|alike| is_at_hand(alike[0])) && (has_phi || kinds.len() == 1);
+        (is_possible && self.e.budget.spend(entries.saturating_mul(kinds.len() * ENTRY_WORDS))).then_some(())?;
+        let remade: Vec<Vec<Id>> = kinds.iter().map(|alike| self.remake(web, alike)).collect();
+        if remade.len() <= 1 {
+            return Some(remade.into_iter().next().unwrap_or_else(|| vec![self.e.ctx.undef_like(web[0]); web.len()]));
+        }
+        let uint = self.e.ctx.type_int(32, false);
+        let numbers =
+            self.twin(web, uint, |r, value| r.e.ctx.constant_u32(number_of.get(&value).map_or(0, |&n| n as u32)));
+        let choose = |(at, number)| self.pick(number, 0, &remade.iter().map(|kind| kind[at]).collect::<Vec<Id>>());
+        Some(numbers.into_iter().enumerate().map(choose).collect())
+    }
+
+    fn resolve(&mut self, web: &[Id], level: usize) {
+        let entries = web.iter().map(|&member| self.e.ctx.arg_count(member) / 2 + 1).sum();
+        let stand_ins = match self.passage(self.e.ctx.ty(web[0])) {
+            _ if level == MOST_LEVELS => None,
+            Passage::Split => self.split(web, entries),
+            _ => self.merge(web, entries),
+        };
+        match stand_ins {
+            Some(stand_ins) => web.iter().zip(stand_ins).for_each(|(&member, value)| self.e.ctx.replace(member, value)),
+            None => self.demoted.extend(web.iter().filter(|&&member| self.e.ctx.op(member) == Op::Phi)),
+        }
+    }
+
+    /// Takes what is read out of a composite of handles straight from where it was put in.
+    fn skip_composites(&mut self) {
+        let ctx = &*self.e.ctx;
+        let insts = ctx.function_insts(self.e.function).chain(ctx.insts(self.loose).iter().copied());
+        for extract in insts.filter(|&inst| ctx.op(inst) == Op::CompositeExtract).collect::<Vec<_>>() {
+            let (ctx, whole) = (&*self.e.ctx, self.e.ctx.arg(extract, 0));
+            if !ctx.is_removed(extract)
+                && self.passage(ctx.ty(whole)) == Passage::Split
+                && let Some(part) = known_part(ctx, whole, &ctx.words(extract)[1..])
+            {
+                self.e.ctx.replace(extract, part);
+            }
+        }
+    }
+
+    fn place_phis(&mut self) {
+        let ctx = &mut *self.e.ctx;
+        for &block in ctx.blocks(self.e.function).to_vec().iter() {
+            self.new_phis.remove(&block).into_iter().for_each(|phis| ctx.insert(block, 0, &phis));
+        }
+        let variables: Vec<Id> = self.demoted.iter().map(|&phi| demote_phi(ctx, phi)).collect();
+        for block in self.demoted.iter().map(|&load| ctx.parent(load)).collect::<FxHashSet<Id>>() {
+            let mut insts = ctx.take_insts(block);
+            insts.sort_by_key(|&inst| ctx.op(inst) != Op::Phi);
+            ctx.restore_insts(block, insts);
+        }
+        ctx.add_locals(self.e.function, &variables);
+    }
+}
+
+impl Editor<'_> {
+    /// Returns the loose block.
+    pub(super) fn resolve_choices(&mut self, mut members: Vec<Id>) -> Id {
+        let loose = self.ctx.create_block();
+        let mut resolver =
+            Resolver { e: self, loose, next_level: Vec::new(), new_phis: FxHashMap::default(), demoted: Vec::new() };
+        for level in 0..=MOST_LEVELS {
+            // What is read out of a composite may feed the other webs, so those wait for it.
+            let is_composite = |&member: &Id| resolver.passage(resolver.e.ctx.ty(member)) == Passage::Split;
+            let (composites, others): (Vec<Id>, Vec<Id>) = members.into_iter().partition(is_composite);
+            let has_composites = !composites.is_empty() && level < MOST_LEVELS;
+            let (now, later) =
+                if has_composites { (composites, others) } else { ([composites, others].concat(), Vec::new()) };
+            resolver.next_level = later;
+            webs(resolver.e.ctx, &now).iter().for_each(|web| resolver.resolve(web, level));
+            if has_composites {
+                resolver.skip_composites();
+            }
+            members = std::mem::take(&mut resolver.next_level);
+        }
+        resolver.place_phis();
+        self.tidy();
+        self.write_out_uses();
+        loose
+    }
+}

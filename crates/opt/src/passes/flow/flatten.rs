@@ -1,0 +1,130 @@
+//! If-conversion: a selection whose arms are short and harmless becomes straight code and selects.
+//! One marked `Flatten` does so at any length, with the selections within it.
+
+use crate::analysis::memory::{Space, is_always_loadable, is_ordinary, space_of};
+use crate::analysis::safety::{is_safe, is_speculable};
+use crate::analysis::survey::path;
+use crate::editor::{Editor, is_selectable, select};
+use smallvec::SmallVec;
+use spirel_grammar::{Op, SelectionControl};
+use spirel_ir::{Changes, Choice, Flow, Id, Raw, Traits};
+
+/// How many instructions of one arm may come to run always.
+const MOST_SPECULATED: usize = 8;
+
+struct Arm {
+    blocks: SmallVec<[Id; 2]>,
+    /// The block that branches to the join.
+    last: Id,
+    join: usize,
+}
+
+struct Flattener<'f> {
+    flow: &'f Flow,
+    /// The joins of the selections that are gone.
+    flattened: Vec<bool>,
+}
+
+/// Whether an instruction may run in vain where the author asked for that. The author then also
+/// vouches for the descriptors that it reads.
+fn is_safe_on_request(e: &Editor, inst: Id) -> bool {
+    let ctx = &*e.ctx;
+    let by_operation = match ctx.op(inst) {
+        Op::Load => {
+            let (root, indices) = path(ctx, ctx.pointer(inst));
+            ctx.is_variable(root)
+                && indices.iter().all(|&index| ctx.is_constant(index))
+                && matches!(space_of(ctx, &e.facts, root), Space::ReadOnly | Space::Local)
+                && is_ordinary(ctx, inst)
+        }
+        Op::SampledImage | Op::Image => true,
+        Op::ImageFetch | Op::ImageSparseFetch => false,
+        // Sampling, and derivatives, which are only more defined with more neighbours.
+        _ => {
+            ctx.traits(inst).has(Traits::TOTAL)
+                && ctx.effects(inst).is_removable()
+                && ctx.element_count(ctx.ty(inst)).is_some()
+        }
+    };
+    (by_operation && ctx.allows(inst, Changes::SPECULATE)) || is_safe(ctx, inst)
+}
+
+impl Flattener<'_> {
+    /// Follows an arm from its first block to where paths join, if it is a straight run that may be speculated.
+    fn read_arm(&self, e: &Editor, header: usize, first: Id, is_requested: bool) -> Option<Arm> {
+        let (ctx, Flow { cfg, constructs, .. }) = (&*e.ctx, self.flow);
+        let mut room = MOST_SPECULATED;
+        let mut arm = Arm { blocks: SmallVec::new(), last: cfg.label(header), join: cfg.number(ctx, first) };
+        while self.flattened[arm.join] || (cfg.predecessors(arm.join).len() == 1 && !constructs.has_role(arm.join)) {
+            let label = cfg.label(arm.join);
+            let (&branch, body) = ctx.insts(label).split_last()?;
+            (arm.join > header && ctx.op(branch) == Op::Branch).then_some(())?;
+            for &inst in body.iter().filter(|&&inst| !ctx.is_debug(inst) && !ctx.is_removed(inst)) {
+                let is_light = || {
+                    is_speculable(ctx, inst) || (ctx.op(inst) == Op::Load && is_always_loadable(ctx, &e.facts, inst))
+                };
+                room = if is_requested { room } else { room.checked_sub(1)? };
+                (is_light() || (is_requested && is_safe_on_request(e, inst))).then_some(())?;
+            }
+            arm.blocks.push(label);
+            (arm.last, arm.join) = (label, cfg.number(ctx, ctx.arg(branch, 0)));
+        }
+        Some(arm)
+    }
+
+    fn flatten(&mut self, e: &mut Editor, header: usize, is_requested: bool) -> Option<()> {
+        let (ctx, cfg) = (&*e.ctx, &self.flow.cfg);
+        let label = cfg.label(header);
+        let (Choice { condition, yes, no }, merge) = (ctx.choice(ctx.terminator(label))?, ctx.merge(label));
+        let is_allowed = match merge {
+            Some(merge) => merge.continue_target.is_none() && merge.control & SelectionControl::DontFlatten.0 == 0,
+            None => !cfg.is_structured(),
+        };
+        let yes = is_allowed.then(|| self.read_arm(e, header, yes, is_requested))??;
+        let no = self.read_arm(e, header, no, is_requested)?;
+        let (join, join_label) = (yes.join, cfg.label(yes.join));
+        let phis: SmallVec<[Id; 4]> = ctx.phis(join_label).into();
+        let is_diamond = no.join == join && join > header && yes.last != no.last && cfg.predecessors(join).len() == 2;
+        let can_select = |&phi: &Id| is_selectable(ctx, &e.facts, ctx.ty(phi)) && ctx.allows(phi, Changes::FOLD);
+        (is_diamond && merge.is_none_or(|merge| merge.block == join_label) && phis.iter().all(can_select))
+            .then_some(())?;
+
+        e.ctx.build_at(label, e.ctx.body_end(label), |b| {
+            for &block in yes.blocks.iter().chain(&no.blocks) {
+                for inst in b.take_insts(block) {
+                    // What an arm says about variables holds only if it is taken.
+                    if b.op(inst) != Op::Branch && !b.is_debug(inst) && !b.is_removed(inst) {
+                        b.append(label, inst);
+                    }
+                }
+            }
+            for &phi in &phis {
+                let [yes, no] = [yes.last, no.last].map(|from| b.incoming_from(phi, from).unwrap_or_default());
+                let selected = select(b, condition, yes, no);
+                b.share_decorations(phi, selected);
+                b.replace(phi, selected);
+            }
+        });
+        yes.blocks.iter().chain(&no.blocks).for_each(|&block| e.remove_block(block));
+        e.end_in_branch(label, join_label);
+        self.flattened[join] = true;
+        Some(())
+    }
+}
+
+pub(crate) fn flatten(e: &mut Editor) -> bool {
+    let flow = e.flow();
+    let cfg = &flow.cfg;
+    let mut is_requested = vec![false; cfg.blocks().len()];
+    for block in cfg.numbers() {
+        is_requested[block] = e.ctx.merge(cfg.label(block)).is_some_and(|merge| {
+            let is_within_one = || flow.constructs.header(block).is_some_and(|header| is_requested[header]);
+            merge.continue_target.is_none() && (merge.control & SelectionControl::Flatten.0 != 0 || is_within_one())
+        });
+    }
+    let mut flattener = Flattener { flow: &flow, flattened: vec![false; cfg.blocks().len()] };
+    for header in cfg.numbers().rev().filter(|&block| cfg.is_reachable(block) && cfg.successors(block).len() == 2) {
+        flattener.flatten(e, header, is_requested[header]);
+    }
+    flattener.flattened.contains(&true)
+}

@@ -1,0 +1,143 @@
+//! Inlining.
+//!
+//! A function with one call is moved into its caller, from the top down, so each instruction of a
+//! long chain is handled once. A function with several gets its own callees first, is cleaned once,
+//! and is then copied.
+
+use super::aborts::{Aborts, wrap_aborts};
+use super::inliner::{Inliner, Plan, is_by_value};
+use crate::analysis::memory::wholly_decorated;
+use crate::analysis::nesting::too_deep_to_inline;
+use crate::analysis::size::Size;
+use crate::editor::{Editor, Session};
+use crate::passes::flow::{can_merge_returns, merge_returns};
+use crate::passes::globals::keep_functions;
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirel_grammar::{Capability, Decoration, FunctionControl, Op, StorageClass};
+use spirel_ir::{CallGraph, Changes, Context, Decorated, Id};
+
+/// The largest function that is copied, in instructions.
+pub const LARGEST_COPIED: usize = 200_000;
+
+/// Whether to inline a function, given how often it is called. It sees one with several calls after cleaning.
+pub(crate) type Wanted<'a> = &'a dyn Fn(&Context, Id, usize) -> bool;
+
+pub(crate) const ALWAYS: Wanted = &|_, _, _| true;
+
+/// What to inline, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Inlining<'a> {
+    pub wanted: Wanted<'a>,
+    /// What to do to a function before it is copied.
+    pub clean: &'a dyn Fn(&mut Editor),
+    /// Whether unreachable functions may go, and variables are promoted afterwards.
+    pub is_pipeline: bool,
+}
+
+/// Inlines within everything that an entry point or an export reaches. Functions that were moved are
+/// removed; those that were copied stay.
+pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
+    let graph = CallGraph::new(s.ctx);
+    if inlining.is_pipeline {
+        keep_functions(s.ctx, &graph);
+    }
+    let unreached = s.ctx.functions().into_iter().filter(|&function| !graph.contains(function));
+    let stray_calls = unreached
+        .flat_map(|function| s.ctx.function_insts(function))
+        .filter(|&inst| s.ctx.op(inst) == Op::FunctionCall);
+    let still_needed: FxHashSet<Id> = stray_calls.map(|call| s.ctx.callee(call)).collect();
+    let mut kept_as_calls = too_deep_to_inline(s.ctx, &graph);
+    kept_as_calls.extend(wrap_aborts(s, &graph, Aborts::InTheWay));
+    let mut plans: FxHashMap<Id, Plan> = FxHashMap::default();
+    for &function in graph.bottom_up() {
+        if s.ctx.blocks(function).is_empty() {
+            continue;
+        }
+        let (calls, is_external) = (graph.calls_of(function).len(), graph.is_external(function));
+        let plan = s.edit(function, |e| {
+            let is_possible = calls > 0
+                && !kept_as_calls.contains(&function)
+                && may_inline(e.ctx, &graph, function)
+                && e.can_copy(e.ctx.blocks(function))
+                && can_merge_returns(e, function, |callee| plans.contains_key(&callee));
+            if is_possible
+                && calls == 1
+                && !is_external
+                && !still_needed.contains(&function)
+                && (inlining.wanted)(e.ctx, function, 1)
+            {
+                return Some(Plan::Move);
+            }
+            if graph.callees(function).iter().any(|callee| plans.contains_key(callee)) {
+                Inliner::new(e, &plans).marking_lifetimes(inlining.is_pipeline).run();
+                // A continue construct may have got a callee's unreachable blocks, which must not end there.
+                e.note_cut_edges();
+                e.tidy();
+            }
+            is_possible.then(|| (inlining.clean)(e))?;
+            let is_wanted = Size::of_function(e.ctx, function).insts <= LARGEST_COPIED
+                && (inlining.wanted)(e.ctx, function, calls + usize::from(is_external));
+            // The callees' values are its own by now.
+            (is_wanted && can_merge_returns(e, function, |_| false)).then(|| merge_returns(e))?;
+            e.tidy();
+            Some(Plan::Copy { words: Size::of_function(e.ctx, function).words })
+        });
+        plans.extend(plan.map(|plan| (function, plan)));
+    }
+}
+
+/// Inlines one call, by moving a copy of its callee.
+pub(crate) fn inline_call(e: &mut Editor, call: Id) {
+    let callee = e.ctx.callee(call);
+    let copy = e.ctx.add_function(e.ctx.arg(callee, 1), FunctionControl::None);
+    e.copies.clear();
+    for (param, own) in e.ctx.params(callee).iter().copied().zip(e.ctx.params(copy).iter().copied()).collect::<Vec<_>>()
+    {
+        e.ctx.share_decorations(param, own);
+        e.copies.set(param, own);
+    }
+    let originals = e.ctx.blocks(callee).to_vec();
+    let blocks = e.copy_loose_blocks(&originals);
+    e.give_blocks_to(copy, blocks);
+    e.ctx.set_arg(call, 0, copy);
+    Inliner::new(e, &FxHashMap::from_iter([(copy, Plan::Move)])).run();
+}
+
+/// Whether a function's body means the same in the place of each of its calls.
+fn may_inline(ctx: &Context, graph: &CallGraph, function: Id) -> bool {
+    let known_controls = FunctionControl::Inline | FunctionControl::Pure | FunctionControl::Const;
+    let can_substitute = |(index, &param): (usize, &Id)| {
+        let is_kept = |decorated: Decorated| match decorated.kind {
+            _ if !decorated.treatment().blocks.has(Changes::SUBSTITUTE) => true,
+            _ if is_by_value(decorated) => {
+                ctx.pointee_of(param).is_some() && ctx.class_of(param) == StorageClass::Function
+            }
+            // It is not lost if each argument's memory has it too.
+            kind @ (Decoration::Volatile | Decoration::Coherent) => graph.calls_of(function).iter().all(|&call| {
+                let argument = ctx.arg(call, 1 + index);
+                let is_loaded_handle = ctx.op(argument) == Op::Load && ctx.contents(ctx.ty(argument)).handle;
+                wholly_decorated(
+                    ctx,
+                    ctx.near_root(if is_loaded_handle { ctx.pointer(argument) } else { argument }),
+                    kind,
+                )
+            }),
+            _ => false,
+        };
+        ctx.allows(param, Changes::SUBSTITUTE) || ctx.decorations(param).all(is_kept)
+    };
+    ctx.literal(function, 0) & !known_controls.0 == 0
+        && ctx.allows(function, Changes::SUBSTITUTE)
+        && ctx.params(function).iter().enumerate().all(can_substitute)
+        && (ctx.always_allows(Changes::CLONE)
+            || graph.calls_of(function).iter().all(|&call| ctx.allows(call, Changes::CLONE)))
+        && !graph.is_recursive(function)
+        && !is_behind_stub(ctx, graph, function)
+}
+
+/// Kernel compilers export a kernel and give it an entry point that only calls it. Inlining that call
+/// would only store the kernel twice.
+fn is_behind_stub(ctx: &Context, graph: &CallGraph, function: Id) -> bool {
+    let is_stub = |&call: &Id| Size::of_function(ctx, ctx.function_of(call)).insts <= 3;
+    ctx.is_exported(function) && ctx.has_capability(Capability::Kernel) && graph.calls_of(function).iter().all(is_stub)
+}

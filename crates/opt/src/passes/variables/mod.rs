@@ -1,0 +1,8 @@
+//! Passes that change which memory the code reads and writes.
+
+pub(crate) mod copies;
+mod fixed;
+pub(crate) mod handle_arrays;
+pub(crate) mod narrow;
+pub(crate) mod private;
+pub(crate) mod relocate;

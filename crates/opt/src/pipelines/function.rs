@@ -1,0 +1,87 @@
+//! The engines that a pipeline runs on one function, again for as long as one opens work for another.
+
+use crate::editor::{Editor, Promotion, promote};
+use crate::passes::flow::{Wrappers, flatten, merge_blocks, shorten_exits, unwrap};
+use crate::passes::loops::unroll::{Unrolling, unroll};
+use crate::passes::phis::split_phis;
+use crate::passes::simplify::{Jobs, may_keep_constant, propagate_optimistically, simplify};
+use crate::passes::sweep::{Sweep, sweep};
+use crate::passes::variables::copies::propagate_copies;
+use crate::passes::variables::handle_arrays::select_from_handle_arrays;
+use crate::passes::variables::narrow::{Narrowing, narrow_loads};
+
+/// Each level of nested unrolled loops takes a round.
+const MOST_ROUNDS: usize = 24;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goal {
+    Speed,
+    /// Speed, and whatever it takes to be legal for Vulkan.
+    Legality,
+    /// Marked loops stay.
+    Size,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effort {
+    /// The copies are optimized again, so this only has to make them small.
+    BeforeCopying,
+    /// `is_alone` is as for [`Sweep`].
+    Final { is_alone: bool },
+}
+
+pub(super) fn optimize_function(e: &mut Editor, goal: Goal, effort: Effort) {
+    let is_final = effort != Effort::BeforeCopying;
+    let sweeping = Sweep { is_alone: effort == Effort::Final { is_alone: true }, ..Sweep::ALL };
+    let unrolling = Unrolling { marked: goal != Goal::Size, single: true, illegal: goal == Goal::Legality && is_final };
+    e.note_cut_edges();
+    e.run("promote", |e| promote(e, Promotion::ALL));
+    if is_final && may_keep_constant(e) {
+        e.run("propagate-constants", propagate_optimistically);
+    }
+    let mut memory_changed = true;
+    for _ in 0..MOST_ROUNDS {
+        let outcome = e.run("simplify", |e| simplify(e, Jobs::ALL));
+        // Indices may have become constant.
+        let promoted = (memory_changed || outcome.decided_branch)
+            && (e.run("propagate-copies", propagate_copies) | e.run("promote", |e| promote(e, Promotion::ALL)));
+        e.run("sweep", |e| sweep(e, sweeping));
+        let split = e.run("split-phis", split_phis);
+        let made_selects = reshape(e);
+        let unrolled = e.run("unroll", |e| unroll(e, unrolling));
+        memory_changed = unrolled || promoted || outcome.unfinished;
+        if unrolled || promoted || split || (is_final && (made_selects || outcome.unfinished)) {
+            continue;
+        }
+        memory_changed = is_final && conclude(e, goal, outcome.loads_aggregates);
+        if !memory_changed {
+            break;
+        }
+    }
+}
+
+/// Runs the engines of control flow until none finds more. Returns whether any value changed with it.
+fn reshape(e: &mut Editor) -> bool {
+    // Each round peels one level of nested wrappers; code that is deeper than this stays valid.
+    const MOST_ROUNDS: usize = 8;
+    let mut made_selects = false;
+    for _ in 0..MOST_ROUNDS {
+        if e.ctx.blocks(e.function).len() == 1 {
+            break;
+        }
+        made_selects |= e.run("flatten", flatten);
+        e.run("merge-blocks", merge_blocks);
+        if !(e.run("shorten-exits", shorten_exits) | e.run("unwrap", |e| unwrap(e, Wrappers::SwitchesAndLoops))) {
+            break;
+        }
+    }
+    made_selects
+}
+
+/// What is best decided on the code as it will stay. Returns whether that calls for another round.
+fn conclude(e: &mut Editor, goal: Goal, loads_aggregates: bool) -> bool {
+    let narrowing = if goal == Goal::Size { Narrowing::HANDLES } else { Narrowing::PIPELINE };
+    (loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
+        || e.run("select-handles", select_from_handle_arrays)
+        || e.run("finish", |e| e.finish())
+}

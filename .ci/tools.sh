@@ -27,3 +27,11 @@ conda_forge() {
   fi
   echo "$folder"
 }
+
+# Runs a command with a Rust that can build for any system, since it builds the standard library from source.
+# conda-forge has no ready one for most systems at the version that we need.
+cross_rust() {
+  local folder
+  folder=$(conda_forge cross rust=1.95.0 rust-src=1.95.0 actionlint) || return
+  PATH=$folder/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_abort CARGO_TARGET_DIR=$PWD/target/cross "$@"
+}

@@ -34,6 +34,9 @@
 //! `vulkan` adds running on a real driver, `fuzz` the fuzzer and the reducer, and `hunt` campaigns.
 
 mod error;
+#[cfg(feature = "flags")]
+#[doc(hidden)]
+pub mod flags;
 #[cfg(feature = "hunt")]
 pub mod hunt;
 mod optimizer;

@@ -2,10 +2,10 @@
 
 use crate::files::{self, Input};
 use crate::interestingness::Test;
-use crate::val_flags::ValidatorFlags;
 use crate::{arguments, interrupt};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Command, CommandFactory, Parser, ValueEnum};
+use spirel::flags::ValidatorFlags;
 use spirel_binary::to_bytes;
 use spirel_fuzz::{Donor, Fuzzed, Log, Options, Original, Strategy, Target, UniformFact};
 use spirel_grammar::TargetEnv;

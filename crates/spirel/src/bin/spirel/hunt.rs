@@ -2,11 +2,11 @@
 
 use crate::device::Kind;
 use crate::files::{self, Input};
-use crate::val_flags::ValidatorFlags;
 use crate::{interrupt, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
+use spirel::flags::ValidatorFlags;
 use spirel::hunt::{Campaign, Compiler, Folder, Progress, Seed, Shard};
 use spirel_grammar::TargetEnv;
 use std::ffi::OsString;

@@ -2,9 +2,9 @@
 
 use crate::arguments;
 use crate::files::{self, Input};
-use crate::val_flags::ValidatorFlags;
 use anyhow::{Context as _, Result, ensure};
 use clap::{Command, CommandFactory, Parser};
+use spirel::flags::ValidatorFlags;
 use spirel::opt::{Optimizer, Options, Pass, Properties};
 use spirel_binary::to_bytes;
 use spirel_grammar::{Capability, TargetEnv};

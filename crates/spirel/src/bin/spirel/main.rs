@@ -41,7 +41,6 @@ mod shims;
 mod stats;
 mod terminal;
 mod val;
-mod val_flags;
 mod verify;
 
 use anyhow::Result;

@@ -3,14 +3,14 @@
 use crate::batch::{self, Jobs};
 use crate::files::{self, Input, Rendered};
 use crate::plain::Plain;
-use crate::val_flags::ValidatorFlags;
 use crate::verify::VerifyArgs;
 use crate::{heap, out_dir, pass_flags, terminal};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
 use indicatif::DecimalBytes;
-use spirel::{Error, Event, FloatMode, OptimizeOptions, Optimizer, Report, TargetEnv, to_bytes};
+use spirel::flags::OptimizerFlags;
+use spirel::{Error, Event, Optimizer, Report, TargetEnv, to_bytes};
 use std::ffi::OsString;
 use std::io::Write;
 use std::panic;
@@ -49,43 +49,16 @@ struct Args {
     /// The environment that the module is for
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
-    /// Which liberties to take with floats
-    #[arg(long, value_enum, default_value = "module")]
-    float: Float,
-    /// Keep unused resources
-    #[arg(long)]
-    preserve_bindings: bool,
-    /// Keep the unused variables that entry points list
-    #[arg(long)]
-    preserve_interface: bool,
-    /// Keep unused specialization constants
-    #[arg(long)]
-    preserve_spec_constants: bool,
     /// Print the module to standard error before each pass, after the last, and after each engine that changes it
     #[arg(long)]
     print_all: bool,
     /// Print each pass's and engine's time to standard error
     #[arg(long)]
     time_report: bool,
-    /// Validate neither the input nor the output
-    #[arg(long)]
-    skip_validation: bool,
-    /// Validate the module after each pass and engine
-    #[arg(long)]
-    validate_after_all: bool,
     #[command(flatten)]
     verify: VerifyArgs,
     #[command(flatten)]
-    validator: ValidatorFlags,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Float {
-    /// Those that the module grants; a plain shader grants what Vulkan allows
-    #[default]
-    Module,
-    /// None: every result stays the same, bit for bit
-    Exact,
+    flags: OptimizerFlags,
 }
 
 pub fn command() -> Command {
@@ -105,23 +78,9 @@ fn parse(args: Vec<OsString>) -> Result<(Args, Optimizer)> {
             Args::from_arg_matches(&crate::matches(command, rest).map_err(suggest_pass)?)?
         }
     };
-    optimizer.validation = args.validator.options(args.target_env);
-    optimizer.skip_validation = args.skip_validation;
-    optimizer.validate_after_all = args.validate_after_all;
+    args.flags.configure(&mut optimizer, args.target_env);
     optimizer.print_all = args.print_all;
     optimizer.time_report = args.time_report;
-    *optimizer.options_mut() = OptimizeOptions {
-        target_env: args.target_env.unwrap_or_default(),
-        float: match args.float {
-            Float::Module => FloatMode::Module,
-            Float::Exact => FloatMode::Exact,
-        },
-        preserve_bindings: args.preserve_bindings,
-        preserve_interface: args.preserve_interface,
-        preserve_spec_constants: args.preserve_spec_constants,
-        max_id_bound: optimizer.validation.limits.id_bound,
-        ..OptimizeOptions::default()
-    };
     Ok((args, optimizer))
 }
 
@@ -138,7 +97,7 @@ fn suggest_pass(mut error: anyhow::Error) -> anyhow::Error {
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let (args, optimizer) = parse(args)?;
-    if args.skip_validation {
+    if optimizer.skip_validation {
         // Invalid input can then break a pass, which the library turns into the validator's report.
         panic::set_hook(Box::new(|_| {}));
     }
@@ -146,7 +105,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         (inputs, _, Some(out_dir)) => whole_folders(inputs, out_dir, &args, &optimizer),
         ([input], Some(output), _) => {
             let job = || optimize(input, output, &args, &optimizer, &mut terminal::log());
-            match if args.skip_validation { batch::without_panic(input, job) } else { job() } {
+            match if optimizer.skip_validation { batch::without_panic(input, job) } else { job() } {
                 Err(_) if input.is_dir() => bail!("{} is a folder, so give --out-dir instead of -o", input.display()),
                 outcome => outcome.map(|_| ExitCode::SUCCESS),
             }
@@ -195,7 +154,7 @@ fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log
             Event::LiveInputs(live) if files::is_standard_output(output) => writeln!(log, "{live}"),
             Event::LiveInputs(live) => writeln!(analysis, "{live}"),
             Event::Warning(report) => {
-                writeln!(log, "{}", report.clone().in_file(format!("the output of {name}")).render(true))
+                writeln!(log, "{}", report.clone().in_file(format!("the output of {name}")).render(false))
             }
             _ => Ok(()),
         }

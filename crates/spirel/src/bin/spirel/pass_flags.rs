@@ -1,10 +1,9 @@
-//! The arguments of `spirel opt` that name passes. Their order matters and there are about a hundred,
-//! so they are looked up in the optimizer's table instead of being described to clap at every start.
+//! The arguments of `spirel opt` that name passes, and the files that hold more of them.
 
 use crate::argument_files;
 use anyhow::Result;
 use spirel::Optimizer;
-use spirel_opt::{Argument, Flag, flags};
+use spirel_opt::flags;
 use std::ffi::OsString;
 use std::fmt::Write;
 
@@ -19,26 +18,7 @@ pub fn extract(args: Vec<OsString>, optimizer: &mut Optimizer) -> Result<Vec<OsS
             None => expanded.push(arg),
         }
     }
-    let (mut args, mut rest) = (expanded.into_iter(), Vec::new());
-    while let Some(arg) = args.next() {
-        let text = arg.to_str().unwrap_or_default();
-        match Flag::find(text.split('=').next().unwrap_or_default()) {
-            Some(flag) if matches!(flag.argument, Argument::Required(_)) && text == flag.name && args.len() > 0 => {
-                optimizer.add_flag(&format!("{text}={}", args.next().unwrap_or_default().display()))?;
-            }
-            Some(_) => drop(optimizer.add_flag(text)?),
-            None => {
-                let verbatim = match text {
-                    "-o" | "--out-dir" => 1,
-                    "--" => usize::MAX,
-                    _ => 0,
-                };
-                rest.push(arg);
-                rest.extend(args.by_ref().take(verbatim));
-            }
-        }
-    }
-    Ok(rest)
+    Ok(spirel::flags::extract_passes(expanded, optimizer)?)
 }
 
 /// The passes' part of `--help`.

@@ -2,10 +2,10 @@
 
 use crate::files::{self, Input};
 use crate::interestingness::Test;
-use crate::val_flags::ValidatorFlags;
 use crate::{arguments, interrupt};
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory, Parser};
+use spirel::flags::ValidatorFlags;
 use spirel_binary::{Module, to_bytes};
 use spirel_grammar::TargetEnv;
 use spirel_reduce::Options;

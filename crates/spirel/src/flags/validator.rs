@@ -3,8 +3,9 @@
 use spirel_grammar::TargetEnv;
 use spirel_val::{DescriptorLayout, Limits, Options};
 
+/// The options of `spirel val` that relax or limit its rules.
 #[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Validation")]
+#[command(about = None, long_about = None, next_help_heading = "Validation")]
 pub struct ValidatorFlags {
     /// Allow what legalization removes from HLSL compilers' output
     #[arg(long)]
@@ -81,6 +82,7 @@ pub struct ValidatorFlags {
 }
 
 impl ValidatorFlags {
+    /// The rules that these flags give.
     pub fn options(&self, target_env: Option<TargetEnv>) -> Options {
         let usual = Limits::default();
         Options {

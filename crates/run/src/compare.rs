@@ -4,13 +4,15 @@ use crate::declarations::Declarations;
 use crate::difference::Findings;
 use crate::outline::Outline;
 use crate::trial::{Driver, Setback, Trial};
-use crate::{Agreement, Device, EntryPoint, Error, Job, Reflection, Verdict, seed};
+use crate::{Agreement, Device, EntryPoint, Error, Job, Reflection, Verdict, promises, seed};
 use rustc_hash::FxHashSet;
 use spirel_binary::Module;
 use std::collections::BTreeMap;
 
 /// How many times the step budget may be taken before no further entry point is started.
 const OVERDRAFT: u64 = 12;
+/// The most instructions whose promises are checked. One counts again for each entry point that reaches it.
+const MAX_PROMISE_WORK: u64 = 20_000_000;
 
 type Specialization = BTreeMap<u32, u64>;
 
@@ -54,35 +56,60 @@ pub fn compare_across(device: &mut dyn Device, first: &Module, second: &Module, 
 
 fn compare_with(mut driver: Option<Driver>, modules: [&Module; 2], options: &CompareOptions) -> Verdict {
     let outlines = modules.map(Outline::new);
-    let reflections = match outlines.each_ref().map(|outline| Declarations::of_module(outline).reflect()) {
+    let declarations = outlines.each_ref().map(Declarations::of_module);
+    let reflections = match declarations.each_ref().map(Declarations::reflect) {
         [Ok(first), Ok(second)] => [first, second],
         [Err(error), _] | [_, Err(error)] => return Verdict::Unknown(error.to_string()),
     };
     let entries = &reflections[0].entry_points;
+    let overdraft = options.step_budget.saturating_mul(OVERDRAFT);
+    let (mut pairs, mut spent) = (Vec::new(), 0u64);
+    for (side, reflection) in reflections.iter().enumerate() {
+        for entry in &reflection.entry_points {
+            match outlines[1 - side].entry_index(&entry.name, entry.model) {
+                None => return Verdict::broken(entry, promises::lacking("the entry point", side == 0)),
+                Some(index) if side == 0 => pairs.push([entry, &reflections[1].entry_points[index]]),
+                Some(_) => {}
+            }
+        }
+    }
+    // A driver is tested on what it computes, with modules that may promise different things.
+    for &pair in pairs.iter().filter(|_| driver.is_none()) {
+        match promises::check(declarations.each_ref(), pair) {
+            (Some(broken), _) => return Verdict::broken(pair[0], broken),
+            (None, work) => spent += work,
+        }
+        if spent > MAX_PROMISE_WORK {
+            return Verdict::Unknown(format!("the entry points reach over {MAX_PROMISE_WORK} instructions in all"));
+        }
+    }
     let share = CompareOptions { step_budget: options.step_budget / entries.len().max(1) as u64, ..*options };
     let specializations = specializations(&reflections, options);
     let (mut agreement, mut reason, mut spent) = (Agreement::default(), None, 0u64);
-    for entry in entries {
-        if spent > options.step_budget.saturating_mul(OVERDRAFT) {
+    for [entry, other] in pairs {
+        if spent > overdraft {
             reason.get_or_insert(format!("the step budget is spent before `{}`", entry.name));
             break;
         }
-        let other = outlines[1].entry_index(&entry.name, entry.model).map(|index| &reflections[1].entry_points[index]);
         let mut trial = Trial::new(outlines.each_ref(), driver.as_mut(), options.exact);
         match compare_entry_point(&mut trial, &reflections, (entry, other), &specializations, &share, &mut agreement) {
             Ok(()) => agreement.entry_points += 1,
-            Err(Verdict::Unknown(why)) if entries.len() > 1 => {
-                _ = reason.get_or_insert(format!("in `{}`, {why}", entry.name))
+            Err(Verdict::Unknown(why)) => {
+                _ = reason.get_or_insert(if entries.len() > 1 { format!("in `{}`, {why}", entry.name) } else { why })
             }
             Err(verdict) => return verdict,
         }
         spent = spent.saturating_add(trial.cost());
     }
+    let promises =
+        if driver.is_none() { "; only the promises that need no run were checked, and they hold" } else { "" };
     match (reason, agreement.entry_points) {
         (None, 0) => Verdict::Unknown("the first module has no entry point".into()),
         (None, _) => Verdict::Same(agreement),
-        (Some(reason), 0) => Verdict::Unknown(reason),
-        (Some(reason), same) => Verdict::Unknown(format!("{reason}; {same} of {} entry points agree", entries.len())),
+        (Some(reason), 0) => Verdict::Unknown(reason + promises),
+        (Some(reason), same) => {
+            Verdict::Unknown(format!("{reason}{promises}; {same} of {} entry points agree", entries.len()))
+        }
     }
 }
 
@@ -115,17 +142,12 @@ fn specialization_of(round: u64) -> usize {
 fn compare_entry_point(
     trial: &mut Trial,
     reflections: &[Reflection; 2],
-    (entry, other): (&EntryPoint, Option<&EntryPoint>),
+    (entry, other): (&EntryPoint, &EntryPoint),
     specializations: &[Specialization; 5],
     options: &CompareOptions,
     agreement: &mut Agreement,
 ) -> Result<(), Verdict> {
     let cannot = |error: Error| Verdict::Unknown(error.to_string());
-    let Some(other) = other else {
-        let job = Job::from_seed(&reflections[0], entry, options.seed).map_err(cannot)?;
-        let values = ["present".into(), "missing".into()];
-        return Err(Verdict::different(&job, options.seed, "the entry point".into(), values, 1));
-    };
     let strict = (entry.keeps_special_floats || options.exact) && !trial.has_driver();
     let (mut all, mut slow) = (Vec::new(), None);
     let mut rounds: Vec<u64> = (0..options.jobs.into()).collect();

@@ -1,7 +1,7 @@
 //! Bytes with a description of the numbers in them, which means the same to any module.
 
 use serde::{Deserialize, Serialize};
-use spirel_eval::Scalar;
+use spirel_eval::{Encoding, Scalar};
 use std::fmt;
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub enum Number {
     Float(u8),
     /// A device address; see [`Number::address`].
     Address,
+    /// A float of another kind, such as bfloat16.
+    Encoded(Encoding),
 }
 
 impl Number {
@@ -40,6 +42,7 @@ impl Number {
             Number::Unsigned(width) | Number::Signed(width) => Scalar::Int(width),
             Number::Float(width) => Scalar::Float(width),
             Number::Address => Scalar::Int(64),
+            Number::Encoded(encoding) => Scalar::Encoded(encoding),
         }
     }
 
@@ -55,7 +58,7 @@ impl Number {
             Number::Unsigned(_) => bits.to_string(),
             Number::Signed(_) => self.scalar().to_i64(bits).to_string(),
             Number::Float(64) => format!("{:?}", f64::from_bits(bits)),
-            Number::Float(_) => format!("{:?}", self.scalar().to_f64(bits) as f32),
+            Number::Float(_) | Number::Encoded(_) => format!("{:?}", self.scalar().to_f64(bits) as f32),
             Number::Address => format!("{bits:#x}"),
         }
     }
@@ -69,6 +72,8 @@ impl fmt::Display for Number {
             Number::Signed(width) => write!(f, "i{width}"),
             Number::Float(width) => write!(f, "f{width}"),
             Number::Address => write!(f, "address"),
+            Number::Encoded(Encoding::BFloat16) => write!(f, "bf16"),
+            Number::Encoded(encoding) => f.write_str(&format!("{encoding:?}").to_lowercase()),
         }
     }
 }
@@ -84,7 +89,10 @@ impl TryFrom<String> for Number {
 
     fn try_from(name: String) -> Result<Number, String> {
         let integers = [8, 16, 32, 64].into_iter().flat_map(|width| [Number::Unsigned(width), Number::Signed(width)]);
-        let mut all = integers.chain([16, 32, 64].map(Number::Float)).chain([Number::Bool, Number::Address]);
+        let mut all = integers
+            .chain([16, 32, 64].map(Number::Float))
+            .chain(Encoding::ALL.map(Number::Encoded))
+            .chain([Number::Bool, Number::Address]);
         all.find(|number| number.to_string() == name)
             .ok_or_else(|| format!("`{name}` is not a type such as u8, i32, f16, bool or address"))
     }
@@ -119,7 +127,8 @@ pub struct Field {
 impl Field {
     /// A field whose last index is tightly packed, and so on outwards.
     pub fn packed(name: &str, number: Number, offset: usize, counts: &[usize]) -> Field {
-        let stride = |index: usize| counts[index + 1..].iter().product::<usize>() * number.size();
+        let stride =
+            |index: usize| counts[index + 1..].iter().fold(number.size(), |size, &count| size.saturating_mul(count));
         let dimensions = counts.iter().enumerate().map(|(index, &count)| Dimension { count, stride: stride(index) });
         Field { name: name.into(), number, offset, dimensions: dimensions.collect(), pointee: None }
     }

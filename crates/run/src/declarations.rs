@@ -5,18 +5,21 @@ use crate::error::{Result, invalid, unsupported, unsupported_type, word};
 use crate::interpreter::floats::{Liberty, Noise};
 use crate::interpreter::memory::{FIRST_VARIABLE_REGION, REGION_SPAN};
 use crate::interpreter::registers::{Cell, Registers, Slot};
+use crate::interpreter::{OBJECT_LANES, TENSOR_LANES, constant_sampler};
 use crate::outline::{Outline, WHOLE};
 use crate::types::{Kind, Member, Sequence, Ty, Types, round_up};
-use crate::{ImageType, Number};
+use crate::{ImageType, Job, Number};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::Inst;
-use spirel_eval::Operation;
-use spirel_grammar::{Decoration, ExecutionMode, Op, StorageClass};
+use spirel_eval::{Encoding, Operation};
+use spirel_grammar::{Decoration, ExecutionMode, FPEncoding, Op, Scope, StorageClass};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
 /// The length that a runtime array of descriptors gets.
 const RUNTIME_DESCRIPTORS: u64 = 64;
 const MAX_DESCRIPTORS: u64 = 1 << 16;
+const MAX_MATRIX_SIDE: u64 = 1 << 11;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Variable {
@@ -29,6 +32,23 @@ pub(crate) struct Variable {
     pub region: u64,
 }
 
+/// A cooperative matrix.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct MatrixType {
+    pub rows: u32,
+    pub columns: u32,
+    /// How many invocations its elements are dealt out to.
+    pub holders: u32,
+    pub spans_workgroup: bool,
+}
+
+impl MatrixType {
+    /// The lanes that each invocation has for it.
+    pub fn share(self) -> u32 {
+        (self.rows * self.columns).div_ceil(self.holders)
+    }
+}
+
 pub(crate) struct Declarations<'m> {
     outline: &'m Outline<'m>,
     pub types: Types,
@@ -38,6 +58,11 @@ pub(crate) struct Declarations<'m> {
     /// Specialization constants that have an id.
     pub spec_constants: Vec<(u32, Inst<'m>)>,
     pub regions: u64,
+    pub matrices: FxHashMap<Ty, MatrixType>,
+    /// For an array of blocks, its form as an array of buffers, in which indexing steps from region to region.
+    buffer_arrays: FxHashMap<Ty, Ty>,
+    /// The invocations of a subgroup and of a workgroup.
+    group_sizes: [u32; 2],
 }
 
 impl<'m> Deref for Declarations<'m> {
@@ -56,12 +81,19 @@ impl<'m> Declarations<'m> {
         own
     }
 
-    /// What one entry point needs.
-    pub fn of_entry_point(outline: &'m Outline<'m>, entry: Inst, specialization: &BTreeMap<u32, u64>) -> Self {
+    /// What one entry point needs for a job.
+    pub fn of_entry_point(outline: &'m Outline<'m>, entry: Inst, job: &Job) -> Self {
         let (mut own, function) = (Declarations::empty(outline), entry.args()[1]);
+        // The types of cooperative matrices depend on the workgroup's size.
+        let sizing = outline.reachable(outline.workgroup_size_ids(function));
+        own.declare_all(&sizing, &job.specialization);
+        let workgroup = own.workgroup_size(function).unwrap_or(job.local_size).into_iter().fold(1, u32::saturating_mul);
+        own.group_sizes = [workgroup.min(job.subgroup_size), workgroup].map(|size| size.max(1));
+        let declared: FxHashSet<u32> = sizing.into_iter().map(Inst::id).collect();
         let modes = outline.all_modes(function).iter().flat_map(|mode| mode.id_args());
-        let roots = entry.id_args().chain(modes).chain(outline.workgroup_size_ids(function));
-        own.declare_all(&outline.reachable(roots), specialization);
+        let mut rest = outline.reachable(entry.id_args().chain(modes));
+        rest.retain(|inst| !declared.contains(&inst.id()));
+        own.declare_all(&rest, &job.specialization);
         own
     }
 
@@ -73,12 +105,15 @@ impl<'m> Declarations<'m> {
             variables: Vec::new(),
             spec_constants: Vec::new(),
             regions: FIRST_VARIABLE_REGION,
+            matrices: FxHashMap::default(),
+            buffer_arrays: FxHashMap::default(),
+            group_sizes: [1, 1],
         }
     }
 
     fn declare_all(&mut self, globals: &[Inst<'m>], specialization: &BTreeMap<u32, u64>) {
         // A struct may hold a pointer that is declared after it.
-        let is_pointer = |inst: &&Inst| inst.op() == Op::TypePointer;
+        let is_pointer = |inst: &&Inst| matches!(inst.op(), Op::TypePointer | Op::TypeUntypedPointerKHR);
         for &inst in globals.iter().filter(is_pointer).chain(globals.iter().filter(|inst| !is_pointer(inst))) {
             // A value that cannot be held matters only to code that uses it.
             self.declare(inst, specialization).unwrap_or_else(|error| self.registers.fail(inst.id(), error));
@@ -87,12 +122,15 @@ impl<'m> Declarations<'m> {
 
     fn declare(&mut self, inst: Inst<'m>, specialization: &BTreeMap<u32, u64>) -> Result<()> {
         match inst.op() {
-            Op::Variable => {
-                let variable = self.declare_variable(inst)?;
+            Op::Variable | Op::UntypedVariableKHR => {
+                let (ty, initializer) = self.contents_of(inst)?;
+                let variable = self.declare_memory(inst, ty, initializer)?;
                 self.variables.push(variable);
             }
             op if op.is_type() => self.declare_type(inst),
-            op if op.is_constant() || op == Op::Undef => self.declare_constant(inst, specialization)?,
+            op if op.is_constant() || matches!(op, Op::Undef | Op::PoisonKHR) => {
+                self.declare_constant(inst, specialization)?
+            }
             op if inst.ty() != 0 && op != Op::Function => return Err(unsupported(op)),
             _ => {}
         }
@@ -125,6 +163,37 @@ impl<'m> Declarations<'m> {
         let packed = self.has(inst.id(), Decoration::CPacked);
         let kind = self.type_kind(inst, packed).unwrap_or(Kind::Other(inst.op()));
         self.types.declare(inst.id(), kind, packed);
+        let ty = self.types.of(inst.id());
+        self.matrices.extend(self.matrix_type(inst).filter(|_| self.types.sequence(ty).is_some()).map(|it| (ty, it)));
+        let Some(array) = self.types.sequence(ty).filter(|_| self.is_block(self.types.innermost(ty))) else { return };
+        let inner = self.buffer_arrays.get(&array.element).copied();
+        let stride = inner.map_or(REGION_SPAN, |inner| self.types[inner].size);
+        let length = if array.length == 0 { RUNTIME_DESCRIPTORS } else { array.length };
+        let length = length.min(MAX_DESCRIPTORS * REGION_SPAN / stride);
+        let buffers = Sequence { element: inner.unwrap_or(array.element), length, stride, ..array };
+        self.buffer_arrays.insert(ty, self.types.add(0, Kind::Sequence(buffers)));
+    }
+
+    pub fn is_block(&self, ty: Ty) -> bool {
+        [Decoration::Block, Decoration::BufferBlock].into_iter().any(|block| self.has(self.types[ty].id, block))
+    }
+
+    /// A type as it lies in a storage class.
+    pub fn laid_out(&self, storage: StorageClass, ty: Ty) -> Ty {
+        let holds_buffers = matches!(storage, StorageClass::Uniform | StorageClass::StorageBuffer);
+        self.buffer_arrays.get(&ty).copied().filter(|_| holds_buffers).unwrap_or(ty)
+    }
+
+    fn matrix_type(&self, inst: Inst) -> Option<MatrixType> {
+        let (Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV, &[_, scope, rows, columns, ..]) =
+            (inst.op(), inst.args())
+        else {
+            return None;
+        };
+        let side = |id| self.constant(id).ok().filter(|side| (1..=MAX_MATRIX_SIDE).contains(side)).map(|it| it as u32);
+        let spans_workgroup = self.constant(scope).ok()? == u64::from(Scope::Workgroup.0);
+        let holders = self.group_sizes[usize::from(spans_workgroup)];
+        Some(MatrixType { rows: side(rows)?, columns: side(columns)?, holders, spans_workgroup })
     }
 
     fn type_kind(&mut self, inst: Inst<'m>, packed: bool) -> Option<Kind> {
@@ -133,12 +202,28 @@ impl<'m> Declarations<'m> {
             let stride = self.decoration(inst.id(), WHOLE, Decoration::ArrayStride);
             Kind::Sequence(Sequence { op, element, length, stride: stride.map_or(self.types[element].size, u64::from) })
         };
+        let opaque =
+            |element, lanes: u32| Kind::Sequence(Sequence { op: inst.op(), element, length: lanes.into(), stride: 8 });
         Some(match (inst.op(), inst.args()) {
             (Op::TypeVoid, _) => Kind::Void,
             (Op::TypeBool, _) => Kind::Number(Number::Bool),
             (Op::TypeInt, &[width @ (8 | 16 | 32 | 64), 0]) => Kind::Number(Number::Unsigned(width as u8)),
             (Op::TypeInt, &[width @ (8 | 16 | 32 | 64), _]) => Kind::Number(Number::Signed(width as u8)),
             (Op::TypeFloat, &[width @ (16 | 32 | 64)]) => Kind::Number(Number::Float(width as u8)),
+            (Op::TypeFloat, &[width, encoding]) => Kind::Number(Number::Encoded(
+                Encoding::new(FPEncoding(encoding)).filter(|it| width == u32::from(it.width()))?,
+            )),
+            (Op::TypeVectorIdEXT, &[element, length]) => {
+                sequence(Op::TypeVector, element, self.constant(length).ok().filter(|&it| (1..1 << 32).contains(&it))?)
+            }
+            (Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV, &[element, ..]) => {
+                self.types.number(self.types.of(element))?;
+                sequence(Op::TypeCooperativeMatrixKHR, element, self.matrix_type(inst)?.share().into())
+            }
+            (Op::TypeRayQueryKHR | Op::TypeHitObjectNV | Op::TypeHitObjectEXT, _) => opaque(Ty::LONG, OBJECT_LANES),
+            (Op::TypeTensorLayoutNV | Op::TypeTensorViewNV, _) => opaque(Ty::WORD, TENSOR_LANES),
+            (Op::TypeAccelerationStructureKHR, _) => Kind::AccelerationStructure,
+            (Op::TypeUntypedPointerKHR, &[storage]) => Kind::Pointer(StorageClass(storage), 0),
             (op @ (Op::TypeVector | Op::TypeMatrix), &[element, length]) if length > 0 => {
                 sequence(op, element, length.into())
             }
@@ -173,7 +258,7 @@ impl<'m> Declarations<'m> {
             let offset = self.decoration(id, index, Decoration::Offset).map_or(natural, u64::from);
             let first_lane = lanes;
             (end, lanes) = (offset.saturating_add(self.types[ty].size), lanes.saturating_add(self.types[ty].lanes));
-            Member { ty, offset, first_lane }
+            Member { ty, offset, first_lane, marks: self.marks(id, index) }
         };
         Kind::Struct((0..).zip(member_types).map(member).collect())
     }
@@ -192,6 +277,8 @@ impl<'m> Declarations<'m> {
             Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
                 return self.fold(inst, Op::CompositeConstructReplicateEXT, args, slot);
             }
+            Op::PoisonKHR => return self.fold(inst, Op::PoisonKHR, args, slot),
+            Op::ConstantSampler => constant_sampler(args[0], args[1], args[2]),
             Op::SpecConstantOp => return self.fold(inst, Op(word(args, 0)? as u16), &args[1..], slot),
             op => return Err(unsupported(op)),
         };
@@ -232,34 +319,31 @@ impl<'m> Declarations<'m> {
         lengths.fold(1, u64::saturating_mul).min(MAX_DESCRIPTORS)
     }
 
-    /// No function is recursive, so even a local variable's address is a constant.
-    pub fn declare_variable(&mut self, inst: Inst<'m>) -> Result<Variable> {
-        let pointer = self.types.of(inst.ty());
-        let (storage, ty) = self.pointee(pointer)?;
-        let variable =
-            Variable { id: inst.id(), storage, ty, initializer: inst.args().get(1).copied(), region: self.regions };
-        let mut slot = self.registers.allocate(&self.types, pointer)?;
-        let mut regions = 1;
-        if matches!(storage, StorageClass::Uniform | StorageClass::StorageBuffer) {
-            // Indexing an array of buffers steps from region to region.
-            let (arrays, mut element) = self.types.peel_arrays(ty);
-            for array in arrays.into_iter().rev() {
-                let length = if array.length == 0 { RUNTIME_DESCRIPTORS } else { array.length.min(MAX_DESCRIPTORS) };
-                element = self
-                    .types
-                    .add(0, Kind::Sequence(Sequence { element, length, stride: regions * REGION_SPAN, ..array }));
-                regions = (regions * length).min(MAX_DESCRIPTORS);
-            }
-            slot.pointee = Some(element);
-        } else if storage == StorageClass::UniformConstant && variable.initializer.is_none() {
-            // Handles need one region, but count towards the limit.
-            regions = self.descriptors(ty);
+    /// The type that a variable holds, and its initializer.
+    pub fn contents_of(&self, variable: Inst) -> Result<(Ty, Option<u32>)> {
+        let operand = |index: usize| variable.args().get(index).copied();
+        match variable.op() {
+            Op::Variable => Ok((self.pointee(self.types.of(variable.ty()))?.1, operand(1))),
+            _ => Ok((operand(1).map_or(Ty::WORD, |id| self.types.of(id)), operand(2))),
         }
+    }
+
+    /// Makes `inst` a pointer to new memory. No function is recursive, so even a local variable's address is a constant.
+    pub fn declare_memory(&mut self, inst: Inst<'m>, ty: Ty, initializer: Option<u32>) -> Result<Variable> {
+        let pointer = self.types.of(inst.ty());
+        let storage = self.pointee(pointer)?.0;
+        let variable = Variable { id: inst.id(), storage, ty, initializer, region: self.regions };
+        let slot = Slot { pointee: Some(self.laid_out(storage, ty)), ..self.registers.allocate(&self.types, pointer)? };
+        // Handles need only one region, but count towards the limit.
+        let is_bound =
+            matches!(storage, StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::UniformConstant);
+        let regions = if is_bound && initializer.is_none() { self.descriptors(ty) } else { 1 };
         if self.regions + regions > 16 * MAX_DESCRIPTORS {
             return Err(unsupported("a module with over a million variables and descriptors"));
         }
         self.regions += regions;
-        self.registers.image[slot.range()].fill(Cell::new(variable.region * REGION_SPAN));
+        let marks = self.marks(inst.id(), WHOLE);
+        self.registers.image[slot.range()].fill(Cell::new(variable.region * REGION_SPAN).with(marks));
         self.registers.define(inst.id(), slot);
         Ok(variable)
     }

@@ -39,7 +39,7 @@ pub(crate) fn unsupported_type(op: Op) -> Error {
     match op {
         Op::Nop => invalid("a type is needed"),
         Op::TypeInt => unsupported("an integer that is not 8, 16, 32 or 64 bits wide"),
-        Op::TypeFloat => unsupported("a float other than IEEE 754's of 16, 32 or 64 bits"),
+        Op::TypeFloat => unsupported("a float of this width or encoding"),
         Op::TypeArray => unsupported("an array whose length is zero or cannot be computed"),
         Op::TypeImage | Op::TypeSampledImage => unsupported("a rectangle or tile image"),
         _ => unsupported(op),

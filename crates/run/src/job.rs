@@ -10,6 +10,9 @@ pub(crate) const MAX_RESOURCES: usize = 767;
 pub(crate) const MAX_JOB_BYTES: u64 = 1 << 30;
 pub(crate) const TOO_MANY_BYTES: &str = "a job's resources can have at most 1 GiB in all";
 const MAX_INVOCATIONS: u64 = 1 << 24;
+/// The vertices of every patch that a tessellation shader is given: as many as it can declare.
+pub(crate) const PATCH_VERTICES: u32 = 32;
+const MOST_PRIMITIVE_VERTICES: usize = 6;
 
 /// The stages that can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +26,32 @@ pub enum Stage {
     Vertex,
     /// An OpenCL kernel.
     Kernel,
+    /// A tessellation control shader.
+    TessellationControl,
+    /// A tessellation evaluation shader.
+    TessellationEvaluation,
+    /// A geometry shader.
+    Geometry,
+    /// A task shader.
+    Task,
+    /// A mesh shader.
+    Mesh,
+    /// NVIDIA's older form of task shader.
+    TaskNv,
+    /// NVIDIA's older form of mesh shader.
+    MeshNv,
+    /// A ray generation shader.
+    RayGeneration,
+    /// An intersection shader.
+    Intersection,
+    /// An any-hit shader.
+    AnyHit,
+    /// A closest-hit shader.
+    ClosestHit,
+    /// A miss shader.
+    Miss,
+    /// A callable shader.
+    Callable,
 }
 
 impl Stage {
@@ -31,11 +60,41 @@ impl Stage {
         (Stage::Fragment, ExecutionModel::Fragment),
         (Stage::Vertex, ExecutionModel::Vertex),
         (Stage::Kernel, ExecutionModel::Kernel),
+        (Stage::TessellationControl, ExecutionModel::TessellationControl),
+        (Stage::TessellationEvaluation, ExecutionModel::TessellationEvaluation),
+        (Stage::Geometry, ExecutionModel::Geometry),
+        (Stage::Task, ExecutionModel::TaskEXT),
+        (Stage::Mesh, ExecutionModel::MeshEXT),
+        (Stage::TaskNv, ExecutionModel::TaskNV),
+        (Stage::MeshNv, ExecutionModel::MeshNV),
+        (Stage::RayGeneration, ExecutionModel::RayGenerationKHR),
+        (Stage::Intersection, ExecutionModel::IntersectionKHR),
+        (Stage::AnyHit, ExecutionModel::AnyHitKHR),
+        (Stage::ClosestHit, ExecutionModel::ClosestHitKHR),
+        (Stage::Miss, ExecutionModel::MissKHR),
+        (Stage::Callable, ExecutionModel::CallableKHR),
     ];
 
     /// SPIR-V's name for it.
     pub fn model(self) -> ExecutionModel {
         Stage::ALL[self as usize].1
+    }
+
+    /// Whether it runs in workgroups, as which a tessellation control shader's patches count.
+    pub fn has_workgroups(self) -> bool {
+        use Stage as S;
+        matches!(self, S::Compute | S::Kernel | S::TessellationControl | S::Task | S::Mesh | S::TaskNv | S::MeshNv)
+    }
+
+    /// Whether it is a stage of ray tracing.
+    pub fn traces_rays(self) -> bool {
+        use Stage as S;
+        matches!(self, S::RayGeneration | S::Intersection | S::AnyHit | S::ClosestHit | S::Miss | S::Callable)
+    }
+
+    /// Whether it works on a row of vertices, patches or primitives.
+    pub fn takes_vertices(self) -> bool {
+        matches!(self, Stage::Vertex | Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry)
     }
 }
 
@@ -69,7 +128,8 @@ pub struct Job {
     pub entry_point: String,
     /// The entry point's stage.
     pub stage: Stage,
-    /// Workgroups along each axis; or a picture's width, height and 1; or vertices, 1 and 1.
+    /// Workgroups or rays along each axis; or a picture's width, height and 1; or vertices, patches or
+    /// primitives, 1 and 1.
     pub size: [u32; 3],
     /// The workgroup size of a kernel that states none.
     pub local_size: [u32; 3],
@@ -128,10 +188,12 @@ impl Job {
         require(sizes_fit, "a job's `size` and `local_size` must each multiply to between 1 and 16777216")?;
         let flat = match self.stage {
             Stage::Fragment => self.size[2] == 1,
-            Stage::Vertex => self.size[1..] == [1, 1],
-            _ => true,
+            stage => !stage.takes_vertices() || self.size[1..] == [1, 1],
         };
-        require(flat, "a job's `size` is [width, height, 1] for fragments and [count, 1, 1] for vertices")?;
+        require(
+            flat,
+            "a job's `size` is [width, height, 1] for fragments and [count, 1, 1] for vertices or primitives",
+        )?;
         let subgroup_fits = self.subgroup_size.is_power_of_two() && (4..=128).contains(&self.subgroup_size);
         require(subgroup_fits, "a job's `subgroup_size` must be a power of two from 4 to 128")?;
         require(self.resources.len() <= MAX_RESOURCES, "a job can have at most 767 resources")?;
@@ -144,7 +206,7 @@ impl Job {
                 "must have `image` or `sampler` just if it is one"
             } else if image.is_some_and(|image| !image.fits(data)) {
                 "has an extent, layers, levels, samples or channels that do not fit its kind and size"
-            } else if matches!(place, Place::Input(_)) && !holds_vectors(data) {
+            } else if matches!(place, Place::Input(_) | Place::BuiltIn(_)) && !holds_vectors(data) {
                 "must be one field with a vector for each vertex, or for each of three corners"
             } else {
                 continue;
@@ -160,7 +222,13 @@ impl Job {
 
     /// How many vectors of each stage input are read. An input that has fewer starts over.
     pub fn input_rows(&self) -> usize {
-        if self.stage == Stage::Vertex { self.size[0] as usize } else { 3 }
+        let count = self.size[0] as usize;
+        match self.stage {
+            Stage::Vertex => count,
+            Stage::TessellationControl | Stage::TessellationEvaluation => count * PATCH_VERTICES as usize,
+            Stage::Geometry => count * MOST_PRIMITIVE_VERTICES,
+            _ => 3,
+        }
     }
 }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// The version of the job files that [`Job::to_json`] writes.
-pub const JOB_FORMAT_VERSION: u32 = 1;
+/// The version of the job files that [`Job::to_json`] writes. Each holds all that the one before did.
+pub const JOB_FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct JobFile<J> {
@@ -44,9 +44,11 @@ impl Job {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         let malformed = |error: serde_json::Error| Error::Job(format!("not a job file: {error}"));
         let JobFile::<serde::de::IgnoredAny> { version, .. } = serde_json::from_slice(text).map_err(malformed)?;
-        if version != JOB_FORMAT_VERSION {
+        if !(1..=JOB_FORMAT_VERSION).contains(&version) {
             let known = JOB_FORMAT_VERSION;
-            return Err(Error::Job(format!("the job has format version {version}, and this spirel reads {known}")));
+            return Err(Error::Job(format!(
+                "the job has format version {version}, and this spirel reads 1 to {known}"
+            )));
         }
         // A file that has no sizes to add up gets its message from the full reading.
         if let Ok(JobFile::<Sizes> { job, .. }) = serde_json::from_slice(text) {
@@ -157,7 +159,7 @@ fn bits(number: Number, value: &Value) -> Option<u64> {
     let bits = match (number, value) {
         (_, Value::String(text)) => u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()?,
         (Number::Bool, _) => value.as_bool()?.into(),
-        (Number::Float(_), _) => scalar.from_f64(value.as_f64()?),
+        _ if scalar.is_float() => scalar.from_f64(value.as_f64()?),
         (Number::Signed(_), _) => value.as_i64().filter(|&it| scalar.to_i64(it as u64) == it)? as u64 & scalar.mask(),
         _ => value.as_u64()?,
     };

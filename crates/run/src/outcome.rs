@@ -1,6 +1,9 @@
 //! What a run leaves behind.
 
 use crate::data::read_scalar;
+use crate::event::Log;
+use crate::hazard::Hazard;
+use crate::interpreter::registers::Cell;
 use crate::{Data, Job, Number, Place, Resource, Result};
 use serde::{Deserialize, Serialize};
 use spirel_binary::Module;
@@ -28,10 +31,28 @@ impl State {
     /// The module wrote it.
     pub const WRITTEN: State = State(8);
 
-    /// It is undefined because an operation was outside its domain, so not even multiplying it by zero helps.
+    /// It is poison: so undefined that not even an `and` with false helps.
     pub(crate) const POISON: State = State(16);
     /// In a shaken run, it holds bits of a computed NaN, which no specification fixes.
     pub(crate) const NAN_BITS: State = State(32);
+    /// In an audit, which is never shaken, it comes from a value that is decorated `NonUniform`.
+    pub(crate) const NON_UNIFORM: State = State::NAN_BITS;
+    /// It has passed through something that is decorated `RelaxedPrecision`.
+    pub(crate) const RELAXED: State = State(64);
+    /// It is a pointer or an image whose accesses are volatile.
+    pub(crate) const VOLATILE: State = State(128);
+
+    /// Only the bits of `mask`.
+    #[inline]
+    pub(crate) fn only(self, mask: State) -> State {
+        State(self.0 & mask.0)
+    }
+
+    /// All but the bits of `mask`.
+    #[inline]
+    pub(crate) fn without(self, mask: State) -> State {
+        State(self.0 & !mask.0)
+    }
 
     /// Whether any bit of `other` is set.
     #[inline]
@@ -103,6 +124,11 @@ impl Output {
     pub fn state(&self, number: Number, offset: usize) -> State {
         self.states.get(offset..offset + number.size()).map_or(State::default(), State::of_bytes)
     }
+
+    pub(crate) fn cell(&self, number: Number, offset: usize) -> Option<Cell> {
+        (offset < self.data.bytes.len())
+            .then(|| Cell { bits: self.data.get(number, offset), state: self.state(number, offset) })
+    }
 }
 
 /// How much of an entry point's code ran.
@@ -137,8 +163,19 @@ pub struct Outcome {
     pub first_out_of_bounds: Option<String>,
     /// The first instruction whose result is undefined for its operands, such as a division by zero.
     pub first_undefined_result: Option<String>,
-    /// The first undefined behaviour, such as a branch on an undefined value, and its instruction.
+    /// The first undefined behaviour that makes results unreliable, such as a branch on an undefined value, and its instruction.
     pub undefined_behaviour: Option<String>,
+    /// Whether the device could not take the stage's own outputs, so that only resources are here.
+    pub only_resources: bool,
+    /// Each kind of undefined behaviour that there was, with the instruction that had it first.
+    #[serde(skip)]
+    pub(crate) hazards: Vec<(Hazard, String)>,
+    /// Those of the invocations that had events, in their order.
+    #[serde(skip)]
+    pub(crate) logs: Vec<Log>,
+    /// Whether the code has arithmetic whose rounding is fixed.
+    #[serde(skip)]
+    pub(crate) is_strict: bool,
     /// How much of the code ran.
     #[serde(skip)]
     pub coverage: Coverage,
@@ -159,6 +196,21 @@ impl Outcome {
         result.or_else(|| self.undefined_behaviour.as_ref().map(|cause| format!("there is {cause}"))).or(access)
     }
 
+    pub(crate) fn log(&self, invocation: u64) -> Option<&Log> {
+        self.logs.binary_search_by_key(&invocation, |log| log.invocation).ok().map(|index| &self.logs[index])
+    }
+
+    /// Without the events that a second module may add to those of the `first`.
+    pub(crate) fn relative_to(mut self, first: &Outcome) -> Outcome {
+        self.logs.iter_mut().for_each(|log| log.drop_added_volatility(first.log(log.invocation)));
+        self
+    }
+
+    /// The instruction that first had a kind of undefined behaviour.
+    pub(crate) fn site_of(&self, hazard: Hazard) -> Option<&str> {
+        self.hazards.iter().find(|(own, _)| *own == hazard).map(|(_, site)| site.as_str())
+    }
+
     /// What a driver knows.
     pub fn new(outputs: Vec<Output>, subgroup_size: u32) -> Outcome {
         Outcome { outputs, subgroup_size, ..Outcome::default() }
@@ -166,6 +218,12 @@ impl Outcome {
 
     /// The output that corresponds to one of another run of the same job.
     pub fn counterpart(&self, other: &Output) -> Option<&Output> {
-        self.outputs.iter().find(|own| own.resource == other.resource && own.place == other.place)
+        self.counterpart_near(0, other)
+    }
+
+    /// Runs mostly list their outputs alike, so the search starts at the other's `index`.
+    pub(crate) fn counterpart_near(&self, index: usize, other: &Output) -> Option<&Output> {
+        let (before, after) = self.outputs.split_at(index.min(self.outputs.len()));
+        after.iter().chain(before.iter().rev()).find(|own| own.resource == other.resource && own.place == other.place)
     }
 }

@@ -2,10 +2,10 @@
 //! entry point starts from here, and so costs only what the entry point reaches.
 
 use crate::error::Result;
-use crate::{Error, Stage};
+use crate::{Error, Stage, State};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::{Inst, Module};
-use spirel_grammar::{AddressingModel, BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
+use spirel_grammar::{AddressingModel, BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 use std::ops::Range;
 
 /// In place of a member's index, for the object itself.
@@ -19,6 +19,10 @@ pub(crate) struct Outline<'m> {
     pub globals: Vec<Inst<'m>>,
     /// The ids whose values flow into the sampled image of a depth comparison.
     pub compared: FxHashSet<u32>,
+    /// Whether it has cooperative matrices, whose share for each invocation depends on the job.
+    pub has_matrices: bool,
+    /// The payloads and callable data that NVIDIA's instructions name by location.
+    by_location: FxHashMap<(StorageClass, u32), u32>,
     by_name: FxHashMap<(String, ExecutionModel), usize>,
     functions: FxHashMap<u32, Range<usize>>,
     modes: FxHashMap<u32, Vec<Inst<'m>>>,
@@ -35,6 +39,8 @@ impl<'m> Outline<'m> {
             addressing: AddressingModel::Logical,
             globals: Vec::new(),
             compared: FxHashSet::default(),
+            has_matrices: false,
+            by_location: FxHashMap::default(),
             by_name: FxHashMap::default(),
             functions: FxHashMap::default(),
             modes: FxHashMap::default(),
@@ -78,6 +84,10 @@ impl<'m> Outline<'m> {
             }
             (op, _) if inst.id() != 0 && op != Op::ExtInst => {
                 self.globals.push(inst);
+                self.has_matrices |= matches!(op, Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV);
+                if let (Op::Variable, Some(location)) = (op, self.decoration(inst.id(), WHOLE, Decoration::Location)) {
+                    self.by_location.insert((StorageClass(inst.args()[0]), location), inst.id());
+                }
                 if op.is_constant() && self.built_in(inst.id(), WHOLE) == Some(BuiltIn::WorkgroupSize) {
                     self.workgroup_size = Some(inst.id());
                 }
@@ -112,12 +122,41 @@ impl<'m> Outline<'m> {
         self.decoration(id, WHOLE, decoration).is_some()
     }
 
+    /// What the decorations of an object or a member add to the state of what passes through it.
+    pub fn marks(&self, id: u32, member: u32) -> State {
+        let mark = |words: &&[u32]| match words.first().map(|&decoration| Decoration(decoration)) {
+            Some(Decoration::RelaxedPrecision) => State::RELAXED,
+            Some(Decoration::Volatile) => State::VOLATILE,
+            _ => State::default(),
+        };
+        self.decorations(id, member).iter().map(mark).fold(State::default(), |all, mark| all | mark)
+    }
+
+    /// The variable that an instruction names by its location.
+    pub fn payload_at_location(&self, inst: Inst) -> Option<u32> {
+        use StorageClass as S;
+        let classes = match inst.op() {
+            Op::TraceNV | Op::TraceMotionNV => [S::RayPayloadKHR, S::IncomingRayPayloadKHR],
+            Op::ExecuteCallableNV => [S::CallableDataKHR, S::IncomingCallableDataKHR],
+            _ => return None,
+        };
+        let location = self.module.def(*inst.args().last()?)?.args().first().copied().unwrap_or(0);
+        classes.into_iter().find_map(|class| self.by_location.get(&(class, location)).copied())
+    }
+
     pub fn built_in(&self, id: u32, member: u32) -> Option<BuiltIn> {
         self.decoration(id, member, Decoration::BuiltIn).map(BuiltIn)
     }
 
     pub fn name(&self, id: u32, member: u32) -> Option<String> {
         self.names.get(&(id, member)).filter(|name| !name.is_empty()).map(|name| String::from_utf8_lossy(name).into())
+    }
+
+    /// The name under which a function is linked.
+    pub fn import_name(&self, id: u32) -> String {
+        let linkage =
+            self.decorations(id, WHOLE).iter().find_map(|it| it.strip_prefix(&[Decoration::LinkageAttributes.0]));
+        String::from_utf8_lossy(spirel_binary::string_bytes(linkage.unwrap_or_default())).into()
     }
 
     /// The instructions that give a function its execution modes.
@@ -163,7 +202,7 @@ impl<'m> Outline<'m> {
             let Some(inst) = self.module.def(id).filter(is_global).filter(|_| seen.insert(id)) else { continue };
             found.push(inst);
             for user in self.body(id).chain([inst]).filter(|&user| !is_annotation(user)) {
-                work.extend(user.id_args().chain([user.ty()]));
+                work.extend(user.id_args().chain([user.ty()]).chain(self.payload_at_location(user)));
             }
         }
         found.sort_unstable_by_key(|inst| inst.index());

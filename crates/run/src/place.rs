@@ -31,10 +31,18 @@ pub enum Place {
     Output(u32),
     /// The second blend source at a location.
     SecondOutput(u32),
-    /// The built-in output of this name.
+    /// The built-in of this name.
     BuiltIn(String),
     /// For each pixel, whether its fragment was kept.
     Coverage,
+    /// A part of the payload of a ray, a callable shader or a task, counted in the order of declaration.
+    Payload(u32),
+    /// A part of a hit's attributes, counted likewise.
+    HitAttribute(u32),
+    /// The buffer in a ray tracing shader's record.
+    ShaderRecord,
+    /// The numbers from which hits, other shaders' answers and incoming payloads are made up.
+    Scene,
 }
 
 impl Place {
@@ -59,6 +67,10 @@ impl fmt::Display for Place {
             Place::SecondOutput(location) => write!(f, "output location {location}, index 1"),
             Place::BuiltIn(name) => write!(f, "built-in {}", printable(name)),
             Place::Coverage => write!(f, "coverage"),
+            Place::Payload(part) => write!(f, "payload part {part}"),
+            Place::HitAttribute(part) => write!(f, "hit attribute part {part}"),
+            Place::ShaderRecord => write!(f, "shader record"),
+            Place::Scene => write!(f, "scene"),
         }
     }
 }
@@ -67,7 +79,7 @@ impl fmt::Display for Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ResourceKind {
-    /// Push constants, a stage input, or a kernel argument passed by value.
+    /// Push constants, a stage input, a shader record, the scene, or a kernel argument passed by value.
     Values,
     /// A uniform buffer.
     UniformBuffer,
@@ -83,7 +95,7 @@ pub enum ResourceKind {
     CombinedImageSampler,
     /// A kernel's pointer to local memory. A job does not list it.
     LocalMemory,
-    /// An acceleration structure, which can be reflected but not run.
+    /// An acceleration structure. A job does not list it: the [scene](Place::Scene) stands for all.
     AccelerationStructure,
     /// Anything else that can be reflected but not run.
     Other,
@@ -93,7 +105,7 @@ impl ResourceKind {
     /// What a job lists for a binding of this kind: its data, and its sampler.
     pub(crate) fn parts(self) -> [Option<ResourceKind>; 2] {
         match self {
-            ResourceKind::LocalMemory => [None, None],
+            ResourceKind::LocalMemory | ResourceKind::AccelerationStructure => [None, None],
             ResourceKind::Sampler => [None, Some(self)],
             ResourceKind::CombinedImageSampler => [Some(ResourceKind::SampledImage), Some(ResourceKind::Sampler)],
             _ => [Some(self), None],

@@ -27,3 +27,8 @@ impl Random {
         choices[self.below(choices.len() as u64) as usize]
     }
 }
+
+/// A hash of what `hash` is one of, and `value`.
+pub(crate) fn mix(hash: u64, value: u64) -> u64 {
+    Random(hash.rotate_left(23) ^ value).bits()
+}

@@ -3,8 +3,11 @@
 use crate::allowance::Allowance;
 use crate::declarations::{Declarations, Variable};
 use crate::error::Result;
+use crate::interpreter::tessellated;
+use crate::job::PATCH_VERTICES;
 use crate::outline::{Outline, WHOLE, entry_name};
 use crate::types::{Kind, Ty};
+use crate::varying::directions;
 use crate::{
     Binding, Dimension, EntryPoint, Field, Layout, Number, Place, Pointee, Reflection, ResourceKind, SpecConstant,
 };
@@ -15,6 +18,18 @@ use spirel_grammar::{Decoration, ExecutionMode, ExecutionModel, Op, StorageClass
 /// The most work that all layouts and stage interfaces may take: parts visited, plus the lengths of their paths.
 const MAX_WORK: u64 = 1 << 22;
 const WORK_PER_WORD: u64 = 16;
+/// Beyond what any device allows.
+const MAX_PER_PRIMITIVE: u32 = 1 << 13;
+/// The modes that name a primitive, each with its vertices as a geometry shader's input.
+const PRIMITIVES: [(ExecutionMode, u32); 7] = [
+    (ExecutionMode::InputPoints, 1),
+    (ExecutionMode::InputLines, 2),
+    (ExecutionMode::InputLinesAdjacency, 4),
+    (ExecutionMode::Triangles, 3),
+    (ExecutionMode::InputTrianglesAdjacency, 6),
+    (ExecutionMode::Quads, 4),
+    (ExecutionMode::Isolines, 2),
+];
 
 /// Describes a module's interface.
 pub fn reflect(module: &Module) -> Result<Reflection> {
@@ -39,8 +54,10 @@ impl Declarations<'_> {
         let mut pointees = Vec::new();
         while let Some(&pointer) = reflector.pointers.get(pointees.len()) {
             let stride = self.decoration(self.types[pointer].id, WHOLE, Decoration::ArrayStride);
-            let target = self.pointee(pointer)?.1;
-            let layout = reflector.layout(target, stride.map(u64::from))?;
+            let declared = self.pointee(pointer)?.1;
+            let target = self.types.or_words(declared);
+            let stride = stride.map(u64::from).or((target != declared).then_some(self.types[target].size));
+            let layout = reflector.layout(target, stride)?;
             pointees.push(Pointee { name: self.name(self.types[target].id, WHOLE).unwrap_or_default(), layout });
         }
         Ok(Reflection { entry_points, unused_bindings, specialization_constants: self.reflect_constants(), pointees })
@@ -86,25 +103,45 @@ impl<'d, 'm> Reflector<'d, 'm> {
         }
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for variable in d.variables_among(used.iter().map(|it| it.id()).chain(inst.id_args())) {
-            if variable.storage == StorageClass::Input {
-                let arrayed = matches!(model, M::TessellationControl | M::TessellationEvaluation | M::Geometry);
-                d.varyings(variable, arrayed, &mut self.work, &mut inputs)?;
-            } else if variable.storage == StorageClass::Output {
-                d.varyings(
-                    variable,
-                    matches!(model, M::TessellationControl | M::MeshNV | M::MeshEXT),
-                    &mut self.work,
-                    &mut outputs,
-                )?;
+            let (comes_in, goes_out) = directions(model, variable.storage);
+            if comes_in || goes_out {
+                let varyings = d.varyings(variable, model, &mut self.work)?;
+                inputs.extend_from_slice(if comes_in { &varyings } else { &[] });
+                outputs.extend(if goes_out { varyings } else { Vec::new() });
             }
         }
-        let name = entry_name(inst);
-        let workgroup_size = d.workgroup_size(function).filter(|_| !matches!(model, M::Vertex | M::Fragment));
+        let has = |mode| d.modes(function, mode).next().is_some();
+        let count = |mode| d.modes(function, mode).flatten().next().map(|&count| count.clamp(1, MAX_PER_PRIMITIVE));
+        let primitive = PRIMITIVES.iter().find(|(mode, _)| has(*mode));
+        let (input_vertices, invocations_per_primitive) = match model {
+            M::TessellationControl => (PATCH_VERTICES, count(ExecutionMode::OutputVertices).unwrap_or(3)),
+            M::TessellationEvaluation => (PATCH_VERTICES, tessellated(primitive.map(|it| it.0)).len() as u32),
+            M::Geometry => (primitive.map_or(3, |it| it.1), count(ExecutionMode::Invocations).unwrap_or(1)),
+            _ => (3, 1),
+        };
+        let has_workgroups =
+            matches!(model, M::GLCompute | M::Kernel | M::TaskNV | M::MeshNV | M::TaskEXT | M::MeshEXT);
+        let needs_scene = !matches!(model, M::Vertex | M::Fragment | M::GLCompute | M::Kernel)
+            || used.iter().any(|inst| inst.op() == Op::TypeAccelerationStructureKHR);
         let grants_nothing = |mode: &[u32]| mode.last().is_some_and(|&flags| d.constant(flags) == Ok(0));
         let keeps_special_floats = model == M::Kernel
             || d.modes(function, ExecutionMode::SignedZeroInfNanPreserve).any(|width| width == [32])
             || d.modes(function, ExecutionMode::FPFastMathDefault).any(grants_nothing);
-        Ok(EntryPoint { name, model, workgroup_size, bindings, inputs, outputs, function, keeps_special_floats })
+        Ok(EntryPoint {
+            name: entry_name(inst),
+            model,
+            workgroup_size: d.workgroup_size(function).filter(|_| has_workgroups),
+            bindings,
+            inputs,
+            outputs,
+            primitive: primitive.map(|it| it.0),
+            input_vertices,
+            invocations_per_primitive,
+            has_quads: has(ExecutionMode::DerivativeGroupQuadsKHR),
+            needs_scene,
+            function,
+            keeps_special_floats,
+        })
     }
 
     fn bindings(&mut self, variables: impl Iterator<Item = &'d Variable>) -> Result<Vec<Binding>> {
@@ -120,7 +157,7 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let (arrays, element) = d.types.peel_arrays(variable.ty);
         let ty = &d.types[element];
         let (kind, image) = match (variable.storage, &ty.kind) {
-            (StorageClass::PushConstant, _) => (ResourceKind::Values, None),
+            (StorageClass::PushConstant | StorageClass::ShaderRecordBufferKHR, _) => (ResourceKind::Values, None),
             (StorageClass::Uniform, _) if !d.has(ty.id, Decoration::BufferBlock) => (ResourceKind::UniformBuffer, None),
             (StorageClass::Uniform | StorageClass::StorageBuffer, _) => (ResourceKind::StorageBuffer, None),
             (StorageClass::UniformConstant, _) if variable.initializer.is_some() => return Ok(None),
@@ -129,7 +166,7 @@ impl<'d, 'm> Reflector<'d, 'm> {
                 Kind::Image(image) => (ResourceKind::SampledImage, Some(image)),
                 Kind::SampledImage(image) => (ResourceKind::CombinedImageSampler, Some(image)),
                 Kind::Sampler => (ResourceKind::Sampler, None),
-                Kind::Other(Op::TypeAccelerationStructureKHR) => (ResourceKind::AccelerationStructure, None),
+                Kind::AccelerationStructure => (ResourceKind::AccelerationStructure, None),
                 _ => (ResourceKind::Other, None),
             },
             _ => return Ok(None),
@@ -145,7 +182,11 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let has_layout = variable.storage != StorageClass::UniformConstant;
         Ok(Some(Binding {
             name: d.name(id, WHOLE).or_else(|| d.name(ty.id, WHOLE)).unwrap_or_default(),
-            place: if kind == ResourceKind::Values { Place::PushConstants } else { descriptor },
+            place: match variable.storage {
+                StorageClass::PushConstant => Place::PushConstants,
+                StorageClass::ShaderRecordBufferKHR => Place::ShaderRecord,
+                _ => descriptor,
+            },
             kind,
             count: arrays.iter().fold(1, |count, array| array.length.saturating_mul(count)),
             writable: kind.is_writable() && !d.has(id, Decoration::NonWritable) && !read_only_members,
@@ -160,9 +201,10 @@ impl<'d, 'm> Reflector<'d, 'm> {
         let d = self.declarations;
         let ty = d.types.of(parameter.ty());
         let image = if let Kind::Image(image) = d.types[ty].kind { Some(image) } else { None };
-        let (kind, layout) = match d.pointee(ty) {
+        let (kind, layout) = match d.pointee(ty).map(|(storage, target)| (storage, d.types.or_words(target))) {
             _ if image.is_some_and(|image| image.storage) => (ResourceKind::StorageImage, None),
             _ if image.is_some() => (ResourceKind::SampledImage, None),
+            _ if matches!(d.types[ty].kind, Kind::Sampler) => (ResourceKind::Sampler, None),
             Ok((StorageClass::Workgroup, _)) => (ResourceKind::LocalMemory, None),
             Ok((StorageClass::Function, target)) => (ResourceKind::Values, Some(self.layout(target, None)?)),
             Ok((_, target)) => (ResourceKind::StorageBuffer, Some(self.layout(target, Some(d.types[target].size))?)),

@@ -4,7 +4,7 @@ use crate::error::{Result, unsupported};
 use crate::outline::{list_entry_points, no_such_entry_point};
 use crate::{Error, ImageForm, ImageKind, Layout, Number, Place, ResourceKind, Stage, Varying};
 use serde::{Serialize, Serializer};
-use spirel_grammar::{AccessQualifier, Dim, ExecutionModel, ImageFormat};
+use spirel_grammar::{AccessQualifier, Dim, ExecutionMode, ExecutionModel, ImageFormat};
 use std::fmt::Display;
 
 /// A module's interface, with specialization constants at their defaults.
@@ -52,6 +52,20 @@ pub struct EntryPoint {
     pub inputs: Vec<Varying>,
     /// Stage outputs.
     pub outputs: Vec<Varying>,
+    /// The mode that names a geometry shader's input, or a tessellation shader's domain.
+    #[serde(skip)]
+    pub primitive: Option<ExecutionMode>,
+    /// The vertices of each patch or primitive that it is given.
+    #[serde(skip)]
+    pub input_vertices: u32,
+    /// How many invocations work on each patch or primitive; 1 in other stages.
+    #[serde(skip)]
+    pub invocations_per_primitive: u32,
+    /// Whether a workgroup takes derivatives in squares of four.
+    #[serde(skip)]
+    pub(crate) has_quads: bool,
+    #[serde(skip)]
+    pub(crate) needs_scene: bool,
     #[serde(skip)]
     pub(crate) function: u32,
     /// Whether compilers must get infinities, NaNs and the sign of zero right.

@@ -1,6 +1,8 @@
 //! Outcomes and interfaces for people to read, and as JSON.
 
-use crate::{Binding, Field, Job, Layout, Number, Outcome, Output, Place, Reflection, State, Varying};
+use crate::event::{Argument, Event};
+use crate::interpreter::registers::Cell;
+use crate::{Binding, Data, Field, Job, Layout, Number, Outcome, Output, Place, Reflection, State, Varying};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use spirel_text::printable;
@@ -54,15 +56,51 @@ impl Output {
     }
 }
 
+impl Event {
+    /// Its name, then each argument that has a defined lane.
+    fn rows(&self) -> Vec<Vec<String>> {
+        let arguments = self.by_argument().filter(|(_, cells)| cells.iter().any(|it| !it.state.has(State::UNDEFINED)));
+        let row = |(argument, cells): (&Argument, &[Cell])| {
+            let text = |cell: &Cell| match cell.state.has(State::UNKNOWN) {
+                true => "undefined".into(),
+                false => argument.number.format(cell.bits),
+            };
+            let values = cells.iter().map(text).collect::<Vec<String>>().join(", ");
+            vec![format!("  {}", argument.name), vector_type(argument.number, [cells.len()]), values]
+        };
+        std::iter::once(vec![self.name.to_string()]).chain(arguments.map(row)).collect()
+    }
+
+    fn to_json(&self, invocation: u64) -> EventJson<'_> {
+        let arguments = self.by_argument().map(|(Argument { name, number, .. }, cells)| {
+            let mut data = Data::zeroed([Field::packed("", *number, 0, &[cells.len()])]);
+            (0..).zip(cells).for_each(|(lane, cell)| data.set(*number, lane * number.size(), cell.bits));
+            let values =
+                data.to_json(&data.fields[0], |offset| !cells[offset / number.size()].state.has(State::UNKNOWN));
+            FieldJson { name, number: *number, values }
+        });
+        EventJson { invocation, name: &self.name, arguments: arguments.collect() }
+    }
+}
+
+#[derive(Serialize)]
+struct EventJson<'a> {
+    invocation: u64,
+    name: &'a str,
+    arguments: Vec<FieldJson<'a>>,
+}
+
 #[derive(Serialize)]
 struct OutcomeJson<'a> {
     outputs: Vec<OutputJson<'a>>,
+    events: Vec<EventJson<'a>>,
     steps: u64,
     coverage: crate::Coverage,
     out_of_bounds: u64,
     first_out_of_bounds: &'a Option<String>,
     first_undefined_result: &'a Option<String>,
     undefined_behaviour: &'a Option<String>,
+    all_undefined_behaviour: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -88,12 +126,18 @@ impl Outcome {
             let everyone_kept = vec![1; if output.place == Place::Coverage { output.data.bytes.len() } else { 0 }];
             let before = match output.resource {
                 Some(index) => Some(&job.resources[index].data.bytes[..]),
+                // A payload that is not written is handed back as it came.
+                None if matches!(output.place, Place::Payload(_)) => Some(&output.data.bytes[..]),
                 None => Some(&everyone_kept[..]).filter(|it| !it.is_empty()),
             };
             let rows = output.rows(before, all);
             if !rows.is_empty() {
                 text += format!("{} ({}):\n{}", printable(&output.name), output.place, table(&rows, "  ")).trim_start();
             }
+        }
+        for log in self.logs.iter().filter(|log| !log.events.is_empty()) {
+            let rows: Vec<Vec<String>> = log.events.iter().flat_map(Event::rows).collect();
+            text += &format!("Events of invocation {}:\n{}", log.invocation, table(&rows, "  "));
         }
         if text.is_empty() {
             text += "No output changed.\n";
@@ -107,8 +151,8 @@ impl Outcome {
         if let Some(first) = &self.first_undefined_result {
             text += &format!("First undefined result: {first}.\n");
         }
-        if let Some(cause) = &self.undefined_behaviour {
-            text += &format!("Undefined behaviour: {cause}.\n");
+        for (hazard, site) in &self.hazards {
+            text += &format!("Undefined behaviour: {hazard} ({site}).\n");
         }
         text
     }
@@ -125,12 +169,14 @@ impl Outcome {
         });
         let json = OutcomeJson {
             outputs: outputs.collect(),
+            events: self.logs.iter().flat_map(|log| log.events.iter().map(|it| it.to_json(log.invocation))).collect(),
             steps: self.steps,
             coverage: self.coverage,
             out_of_bounds: self.out_of_bounds,
             first_out_of_bounds: &self.first_out_of_bounds,
             first_undefined_result: &self.first_undefined_result,
             undefined_behaviour: &self.undefined_behaviour,
+            all_undefined_behaviour: self.hazards.iter().map(|(hazard, site)| format!("{hazard} ({site})")).collect(),
         };
         serde_json::to_string_pretty(&json).expect("an outcome is plain data") + "\n"
     }
@@ -202,15 +248,17 @@ fn write_bindings(f: &mut fmt::Formatter<'_>, bindings: &[Binding]) -> fmt::Resu
 }
 
 fn varying_row(direction: &str, varying: &Varying) -> Vec<String> {
-    let mut place = match varying.built_in {
-        Some(_) => format!("{direction} {}", varying.place),
-        None => varying.place.to_string(),
+    let mut place = match varying.place {
+        Place::Input(_) | Place::Output(_) | Place::SecondOutput(_) => varying.place.to_string(),
+        _ => format!("{direction} {}", varying.place),
     };
     if varying.component > 0 {
         place += &format!(", component {}", varying.component);
     }
     let flags = [(varying.flat, "flat"), (varying.invariant, "invariant")];
-    let flags: Vec<&str> = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
+    let flags = flags.iter().filter(|flag| flag.0).map(|flag| flag.1.into());
+    let flags: Vec<String> =
+        varying.vertices.map(|count| format!("array of {count}")).into_iter().chain(flags).collect();
     vec![place, vector_type(varying.number, [varying.count]), varying.name.clone(), flags.join(", ")]
 }
 

@@ -7,6 +7,8 @@ use crate::allowance::Allowance;
 use crate::error::{Result, unsupported};
 use crate::job::MAX_RESOURCES;
 use crate::random::Random;
+use crate::scene::Scene;
+use crate::varying::{by_place, components};
 use crate::{
     Binding, Data, EntryPoint, Field, Image, ImageKind, ImageType, Job, Layout, Number, Place, Reflection, Resource,
     ResourceKind, Sampler, SpecConstant, Stage,
@@ -16,6 +18,7 @@ use std::collections::BTreeMap;
 
 const PICTURE_SIDE: u32 = 8;
 const VERTICES: u32 = 16;
+const PRIMITIVES: u32 = 3;
 /// For kernels that state none, and often assume a wide one.
 const LOCAL_SIZES: [[u32; 3]; 7] = [[8, 1, 1], [4, 2, 1], [32, 1, 1], [64, 4, 1], [16, 1, 1], [128, 1, 1], [64, 1, 1]];
 const RUNTIME_ELEMENTS: usize = 1024;
@@ -84,6 +87,28 @@ impl Job {
         generate(&[(reflection, entry)], seed, profile((-1e3, 1e3), 1, Integers::Any, Integers::Any))
     }
 
+    /// A job without resources.
+    pub(crate) fn empty(entry: &EntryPoint, stage: Stage, seed: u64) -> Job {
+        let size = match stage {
+            Stage::Fragment => [PICTURE_SIDE, PICTURE_SIDE, 1],
+            Stage::Vertex => [VERTICES, 1, 1],
+            _ if stage.takes_vertices() => [PRIMITIVES, 1, 1],
+            _ if stage.traces_rays() => [[4, 4, 1], [8, 2, 1], [2, 3, 2]][seed as usize % 3],
+            _ => [[2, 1, 1], [2, 2, 1], [2, 1, 1], [1, 2, 2], [3, 1, 1]][seed as usize % 5],
+        };
+        Job {
+            entry_point: entry.name.clone(),
+            stage,
+            size,
+            local_size: LOCAL_SIZES[seed as usize % LOCAL_SIZES.len()],
+            subgroup_size: if seed.is_multiple_of(2) { 32 } else { 8 },
+            instance: (seed % 3) as u32,
+            front_facing: seed % 4 != 1,
+            specialization: BTreeMap::new(),
+            resources: Vec::new(),
+        }
+    }
+
     /// Inputs that serve the same entry point of several modules. The first one's types count.
     pub(crate) fn for_all(entries: &[(&Reflection, &EntryPoint)], seed: u64, special_floats: bool) -> Result<Job> {
         generate(entries, seed, Profile { special: special_floats, ..PROFILES[seed as usize % PROFILES.len()] })
@@ -120,23 +145,7 @@ struct Generator {
 
 fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile) -> Result<Job> {
     let first = entries[0].1;
-    let stage = first.stage()?;
-    let size = match stage {
-        Stage::Fragment => [PICTURE_SIDE, PICTURE_SIDE, 1],
-        Stage::Vertex => [VERTICES, 1, 1],
-        _ => [[2, 1, 1], [2, 2, 1], [2, 1, 1], [1, 2, 2], [3, 1, 1]][seed as usize % 5],
-    };
-    let job = Job {
-        entry_point: first.name.clone(),
-        stage,
-        size,
-        local_size: LOCAL_SIZES[seed as usize % LOCAL_SIZES.len()],
-        subgroup_size: if seed.is_multiple_of(2) { 32 } else { 8 },
-        instance: (seed % 3) as u32,
-        front_facing: seed % 4 != 1,
-        specialization: BTreeMap::new(),
-        resources: Vec::new(),
-    };
+    let job = Job::empty(first, first.stage()?, seed);
     let mut generator = Generator {
         random: Random(seed),
         profile,
@@ -149,6 +158,10 @@ fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile)
     for (reflection, entry) in entries {
         generator.add_entry(reflection, entry)?;
     }
+    if first.needs_scene {
+        let pool = generator.filled(Scene::pool(), ResourceKind::Values);
+        generator.push("", Place::Scene, ResourceKind::Values, pool);
+    }
     generator.job.check()?;
     Ok(generator.job)
 }
@@ -159,11 +172,11 @@ impl Generator {
             entry.bindings.iter().filter(|it| it.kind != ResourceKind::StorageImage).filter_map(|it| it.image);
         let filterable = sampled.clone().all(|image| image.form.number == Number::Float(32));
         entry.bindings.iter().try_for_each(|binding| self.add_binding(binding, filterable))?;
-        for input in entry.inputs.iter().filter(|input| input.built_in.is_none()) {
+        for sharing in by_place(entry.inputs.iter().filter(|input| input.is_fed())) {
+            let input = sharing[0];
             if self.job.find(&input.place, ResourceKind::Values, None).is_err() {
-                let sharing = entry.inputs.iter().filter(|other| other.place == input.place);
-                let count = sharing.map(|other| other.component + other.count).max().unwrap_or(1);
-                let field = Field::packed("", input.number, 0, &[self.job.input_rows(), count]);
+                let field = Field::packed("", input.number, 0, &[self.job.input_rows(), components(&sharing)]);
+                self.make_room(field.end())?;
                 let data = self.filled(Data::zeroed([field]), ResourceKind::Values);
                 self.push(&input.name, input.place.clone(), ResourceKind::Values, data);
             }
@@ -178,12 +191,20 @@ impl Generator {
         Ok(())
     }
 
+    /// Pays for one more resource.
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        if self.job.resources.len() > MAX_RESOURCES {
+            return Err(unsupported(format!("an entry point with over {MAX_RESOURCES} resources")));
+        }
+        self.bytes.spend(bytes)
+    }
+
     fn push(&mut self, name: &str, place: Place, kind: ResourceKind, data: Data) -> &mut Resource {
         self.job.resources.push_mut(Resource { name: name.into(), place, kind, image: None, sampler: None, data })
     }
 
     fn add_binding(&mut self, binding: &Binding, filterable: bool) -> Result<()> {
-        if matches!(binding.kind, ResourceKind::AccelerationStructure | ResourceKind::Other) {
+        if binding.kind == ResourceKind::Other {
             return Err(unsupported(format!("the {} at {}", binding.kind, binding.place)));
         }
         for kind in binding.kind.parts().into_iter().flatten() {
@@ -196,9 +217,7 @@ impl Generator {
                 bytes.resize(bytes.len() + more, 0);
                 continue;
             }
-            if self.job.resources.len() > MAX_RESOURCES {
-                return Err(unsupported(format!("an entry point with over {MAX_RESOURCES} resources")));
-            }
+            self.make_room(0)?;
             let count = if binding.count == 0 { DISTINCT_DESCRIPTORS } else { binding.count.min(DISTINCT_DESCRIPTORS) };
             for element in 0..count as u32 {
                 let place = binding.place.at_element(element);
@@ -240,17 +259,17 @@ impl Generator {
                         Number::address(self.targets.len() as u8 - 1)
                     }
                     (Number::Address, _) => 0,
-                    (Number::Float(_), _) if self.profile.special && self.random.below(2) == 0 => {
+                    _ if scalar.is_float() && self.profile.special && self.random.below(2) == 0 => {
                         let (infinity, sign) = (scalar.from_f64(f64::INFINITY), self.random.bits() & scalar.sign_bit());
                         self.random.pick(&[
                             sign,
                             sign | 1,
-                            sign | (infinity - 1),
+                            sign | infinity.wrapping_sub(1),
                             sign | infinity,
                             scalar.from_f64(f64::NAN),
                         ])
                     }
-                    (Number::Float(_), _) => scalar.from_f64(self.float(share)),
+                    _ if scalar.is_float() => scalar.from_f64(self.float(share)),
                     _ => self.integer(integers, scalar),
                 };
                 data.set(field.number, offset, bits & scalar.mask());

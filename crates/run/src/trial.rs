@@ -5,9 +5,9 @@
 
 use crate::difference::{self, Findings, Suspect};
 use crate::interpreter::floats::Rounding;
-use crate::interpreter::{Program, Settings};
+use crate::interpreter::{Program, Purpose, Settings};
 use crate::outline::Outline;
-use crate::{Coverage, Device, Error, Job, Outcome, Place, Result, Verdict};
+use crate::{Coverage, Device, Error, Job, Outcome, Result, Stage, Verdict};
 use std::collections::BTreeMap;
 
 /// Shaken runs of each module. Each flips a value that is on a knife's edge about half the time.
@@ -15,21 +15,36 @@ const SHAKES: u32 = 12;
 /// How many times the first module's steps the second may take, and how many more.
 const SLOWDOWN: (u64, u64) = (50, 50_000_000);
 
-/// One module, decoded once for each specialization.
+/// What a module is decoded anew for.
+#[derive(PartialEq)]
+struct Variant {
+    specialization: BTreeMap<u32, u64>,
+    /// The sizes of a subgroup and of a kernel's workgroup, where there are cooperative matrices.
+    group_sizes: Option<(u32, [u32; 3])>,
+    purpose: Purpose,
+}
+
+/// One module, decoded once for each variant.
 pub(crate) struct Side<'m> {
     outline: &'m Outline<'m>,
-    programs: Vec<(BTreeMap<u32, u64>, Result<Program<'m>>)>,
+    programs: Vec<(Variant, Result<Program<'m>>)>,
     reached: Vec<bool>,
 }
 
-impl Side<'_> {
-    fn run(&mut self, job: &Job, settings: Settings) -> Result<Outcome> {
-        let index = self.programs.iter().position(|(values, _)| *values == job.specialization).unwrap_or_else(|| {
-            let program = Program::new(self.outline, job);
-            self.programs.push((job.specialization.clone(), program));
+impl<'m> Side<'m> {
+    fn program(&mut self, job: &Job, purpose: Purpose) -> Result<&mut Program<'m>> {
+        let local_size = if job.stage == Stage::Kernel { job.local_size } else { [0; 3] };
+        let group_sizes = self.outline.has_matrices.then_some((job.subgroup_size, local_size));
+        let variant = Variant { specialization: job.specialization.clone(), group_sizes, purpose };
+        let index = self.programs.iter().position(|(known, _)| *known == variant).unwrap_or_else(|| {
+            self.programs.push((variant, Program::new(self.outline, job, purpose)));
             self.programs.len() - 1
         });
-        self.programs[index].1.as_mut().map_err(|error| error.clone())?.run(job, settings)
+        self.programs[index].1.as_mut().map_err(|error| error.clone())
+    }
+
+    fn run(&mut self, job: &Job, settings: Settings) -> Result<Outcome> {
+        self.program(job, Purpose::Results)?.run(job, settings)
     }
 
     fn record(&mut self, outcome: &Outcome) {
@@ -130,7 +145,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         }
         let first =
             driven[0].as_ref().unwrap_or(&reference).as_ref().map_err(|error| unknown("first", error.clone()))?;
-        let interpreted = self.sides[1].run(job, Settings::plain(allowance));
+        let interpreted = self.sides[1].run(job, Settings::plain(allowance)).map(|run| run.relative_to(first));
         let runs = [reference.as_ref().ok(), interpreted.as_ref().ok()];
         self.sides.iter_mut().zip(runs).for_each(|(side, run)| run.into_iter().for_each(|run| side.record(run)));
         let misbehaves = runs[0].is_some_and(|run| run.undefined_behaviour.is_some());
@@ -148,16 +163,39 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         let mut findings = difference::find(first, second, runs[0], self.rounding);
         (findings.unstable, findings.clue) = (findings.suspects.len(), runs[0].and_then(Outcome::undefined_clue));
         self.explain(job, first, runs, &mut findings.suspects);
-        let Some(suspect) = findings.suspects.first() else { return Ok(findings) };
-        let text = |bits: Option<u64>| bits.map_or("undefined".into(), |bits| suspect.number.format(bits));
-        let values = [text(Some(suspect.first)), text(suspect.second)];
-        Err(Setback::Final(Verdict::different(job, seed, describe(first, suspect), values, findings.suspects.len())))
+        let different = |suspect: &Suspect, runs: [&Outcome; 2], count: usize| {
+            let (what, values) = suspect.describe(runs);
+            Err(Setback::Final(Verdict::different(job, seed, what, values, count)))
+        };
+        if let Some(suspect) = findings.suspects.first() {
+            return different(suspect, [first, second], findings.suspects.len());
+        }
+        match self.audit(job, allowance).filter(|_| !misbehaves) {
+            Some((suspect, [first, second])) => different(&suspect, [&first, &second], 1),
+            None => Ok(findings),
+        }
+    }
+
+    /// Finds an index that only the second module lets differ between invocations where it may not.
+    fn audit(&mut self, job: &Job, limit: u64) -> Option<(Suspect, [Outcome; 2])> {
+        if self.has_driver() || !self.sides[1].program(job, Purpose::Results).ok()?.needs_audit() {
+            return None;
+        }
+        let mut run = |side: usize| {
+            let mut run = self.sides[side].program(job, Purpose::Audit).ok()?.run(job, Settings::plain(limit)).ok()?;
+            run.hazards.retain(|(hazard, _)| hazard.needs_audit());
+            Some(run)
+        };
+        let second = run(1).filter(|second| !second.hazards.is_empty())?;
+        let first = run(0)?;
+        let suspect = difference::added_hazards(&first, &second).next()?;
+        Some((suspect, [first, second]))
     }
 
     /// Drops the suspects that other runs, each as right as the first ones, account for.
     fn explain(&mut self, job: &Job, first: &Outcome, plain: [Option<&Outcome>; 2], suspects: &mut Vec<Suspect>) {
         let sift = |suspects: &mut Vec<Suspect>, side: usize, plain: &Outcome, other: &Outcome| {
-            suspects.retain_mut(|it| !it.is_explained_by(side, &first.outputs[it.output], plain, other));
+            suspects.retain_mut(|it| !it.is_explained_by(side, first, plain, other));
         };
         if let Some(driver) = self.driver.as_mut().filter(|driver| driver.runs_first && !suspects.is_empty())
             && let Ok(again) = driver.device.run(self.sides[0].outline.module, job)
@@ -177,23 +215,10 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             };
             self.steps += plain.steps;
             match self.sides[side].run(job, settings) {
-                Ok(shaken) => sift(suspects, side, plain, &shaken),
+                Ok(shaken) => sift(suspects, side, plain, &if side == 0 { shaken } else { shaken.relative_to(first) }),
                 Err(_) if side == 0 => suspects.clear(),
                 Err(_) => {}
             }
         }
-    }
-}
-
-fn describe(run: &Outcome, suspect: &Suspect) -> String {
-    let output = &run.outputs[suspect.output];
-    let path = match suspect.element {
-        Some((field, ordinal)) => output.data.fields[field].element_name(ordinal, 0),
-        None => format!("byte {}", suspect.offset),
-    };
-    let dot = if output.name.is_empty() || path.is_empty() || path.starts_with('[') { "" } else { "." };
-    match output.place {
-        Place::Coverage => format!("`{}{path}`", output.name),
-        ref place => format!("`{}{dot}{path}` ({place})", output.name),
     }
 }

@@ -4,8 +4,9 @@
 //! where there are none, OpenCL's natural alignment applies.
 
 use crate::allowance::Allowance;
-use crate::error::{Result, invalid, unsupported, unsupported_type};
-use crate::{ImageType, Number};
+use crate::error::{Result, invalid, unsupported_type};
+use crate::interpreter::memory::Piece;
+use crate::{ImageType, Number, State};
 use rustc_hash::FxHashMap;
 use spirel_eval::{Scalar, Shape};
 use spirel_grammar::{Op, StorageClass};
@@ -15,9 +16,15 @@ use std::ops::Index;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Ty(u32);
 
+impl Ty {
+    pub const WORD: Ty = Ty(1);
+    pub const LONG: Ty = Ty(2);
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Sequence {
-    /// `TypeVector`, `TypeMatrix` or `TypeArray`.
+    /// `TypeVector`, `TypeMatrix` or `TypeArray`; `TypeCooperativeMatrixKHR` for an invocation's share of a
+    /// matrix; or the opcode of an opaque type whose state this holds.
     pub op: Op,
     pub element: Ty,
     /// 0 for a runtime array.
@@ -30,6 +37,8 @@ pub(crate) struct Member {
     pub ty: Ty,
     pub offset: u64,
     pub first_lane: u64,
+    /// What its decorations add to the state of what passes through it.
+    pub marks: State,
 }
 
 #[derive(Clone)]
@@ -38,11 +47,12 @@ pub(crate) enum Kind {
     Number(Number),
     Sequence(Sequence),
     Struct(Vec<Member>),
-    /// The pointee is an id, because it may be declared later.
+    /// The pointee is an id, because it may be declared later. An untyped pointer has 0.
     Pointer(StorageClass, u32),
     Image(ImageType),
     SampledImage(ImageType),
     Sampler,
+    AccelerationStructure,
     Other(Op),
 }
 
@@ -52,6 +62,9 @@ pub(crate) struct Type {
     pub size: u64,
     pub align: u64,
     pub lanes: u64,
+    /// The marks of all members within it.
+    pub marks: State,
+    innermost: Ty,
     /// The type inside this one that the interpreter cannot hold.
     pub unsupported: Option<Op>,
 }
@@ -77,6 +90,8 @@ impl Types {
     pub fn new() -> Types {
         let mut types = Types { list: Vec::new(), by_id: FxHashMap::default() };
         types.add(0, Kind::Other(Op::Nop));
+        types.add(0, Kind::Number(Number::Unsigned(32)));
+        types.add(0, Kind::Number(Number::Unsigned(64)));
         types
     }
 
@@ -98,6 +113,7 @@ impl Types {
     }
 
     pub fn add(&mut self, id: u32, kind: Kind) -> Ty {
+        let own = Ty(self.list.len() as u32);
         let (size, align, lanes, unsupported) = match &kind {
             Kind::Void => (0, 1, 0, None),
             Kind::Other(op) => (0, 1, 0, Some(*op)),
@@ -120,12 +136,37 @@ impl Types {
             }
             _ => (8, 8, 1, None),
         };
-        self.list.push(Type { id, kind, size, align, lanes, unsupported });
-        Ty(self.list.len() as u32 - 1)
+        let (marks, innermost) = match &kind {
+            Kind::Sequence(sequence) => (self[sequence.element].marks, self[sequence.element].innermost),
+            Kind::Struct(members) => {
+                (members.iter().fold(State::default(), |all, it| all | it.marks | self[it.ty].marks), own)
+            }
+            _ => (State::default(), own),
+        };
+        self.list.push(Type { id, kind, size, align, lanes, marks, innermost, unsupported });
+        own
     }
 
     pub fn sequence(&self, ty: Ty) -> Option<Sequence> {
         if let Kind::Sequence(sequence) = self[ty].kind { Some(sequence) } else { None }
+    }
+
+    /// What is left without the sequences around it.
+    pub fn innermost(&self, ty: Ty) -> Ty {
+        self[ty].innermost
+    }
+
+    /// The size without what rounds it up at the end, as explicit layouts have it.
+    pub fn extent(&self, ty: Ty) -> u64 {
+        match &self[ty].kind {
+            Kind::Struct(members) => self.end_of(members),
+            _ => self[ty].size,
+        }
+    }
+
+    /// A pointer's target, where an untyped pointer's is taken to hold words.
+    pub fn or_words(&self, target: Ty) -> Ty {
+        if target == Ty::default() { Ty::WORD } else { target }
     }
 
     /// The arrays around a type, outermost first, and what they hold.
@@ -154,16 +195,21 @@ impl Types {
         match self[ty].kind {
             Kind::Number(number) => Some(number),
             Kind::Pointer(..) | Kind::Image(_) | Kind::SampledImage(_) | Kind::Sampler => Some(Number::Address),
+            Kind::AccelerationStructure => Some(Number::Unsigned(64)),
             _ => None,
         }
     }
 
+    /// The shape of a long vector or a cooperative matrix stops at 255 rows, and a [`Slot`]'s count does not.
+    ///
+    /// [`Slot`]: crate::interpreter::registers::Slot
     pub fn shape(&self, ty: Ty) -> Result<Shape> {
         let mut shape = Shape::from(Scalar::Bool);
         let mut inner = ty;
-        for (op, count) in [(Op::TypeMatrix, &mut shape.columns), (Op::TypeVector, &mut shape.rows)] {
-            if let Some(sequence) = self.sequence(inner).filter(|sequence| sequence.op == op) {
-                *count = u8::try_from(sequence.length).map_err(|_| unsupported("a vector of over 255 components"))?;
+        let rows = [Op::TypeVector, Op::TypeCooperativeMatrixKHR];
+        for (ops, count) in [(&[Op::TypeMatrix][..], &mut shape.columns), (&rows, &mut shape.rows)] {
+            if let Some(sequence) = self.sequence(inner).filter(|sequence| ops.contains(&sequence.op)) {
+                *count = u8::try_from(sequence.length).unwrap_or(u8::MAX);
                 inner = sequence.element;
             }
         }
@@ -183,16 +229,17 @@ impl Types {
                 ty: *element,
                 offset: index.saturating_mul(*stride),
                 first_lane: index.saturating_mul(self[*element].lanes),
+                marks: State::default(),
             }),
             _ => None,
         };
         part.ok_or_else(|| invalid(format!("type %{} has no part {index}", self[ty].id)))
     }
 
-    /// The byte offset and type of each lane. Each part on the way is paid for.
-    pub fn leaves(&self, ty: Ty, allowance: &mut Allowance) -> Result<Vec<(u64, Number)>> {
-        let (mut leaves, mut stack) = (Vec::new(), vec![(ty, 0u64)]);
-        while let Some((ty, offset)) = stack.pop() {
+    /// Where each lane lies. Each part on the way is paid for.
+    pub fn leaves(&self, ty: Ty, allowance: &mut Allowance) -> Result<Vec<Piece>> {
+        let (mut leaves, mut stack) = (Vec::new(), vec![(ty, 0u64, State::default())]);
+        while let Some((ty, offset, marks)) = stack.pop() {
             let parts = match &self[ty].kind {
                 _ if self[ty].lanes == 0 => 0,
                 Kind::Struct(members) => members.len() as u64,
@@ -201,8 +248,8 @@ impl Types {
             };
             allowance.spend(parts as usize)?;
             let parts = (0..parts).rev().filter_map(|index| self.part(ty, index).ok());
-            stack.extend(parts.map(|part| (part.ty, offset.saturating_add(part.offset))));
-            leaves.extend(self.number(ty).map(|number| (offset, number)));
+            stack.extend(parts.map(|part| (part.ty, offset.saturating_add(part.offset), marks | part.marks)));
+            leaves.extend(self.number(ty).map(|number| Piece { marks, ..Piece::new(offset, number) }));
         }
         Ok(leaves)
     }

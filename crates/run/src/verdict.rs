@@ -1,6 +1,7 @@
 //! The result of comparing two modules.
 
-use crate::{Coverage, Job};
+use crate::promises::Broken;
+use crate::{Coverage, EntryPoint, Job, Stage};
 use spirel_text::printable;
 use std::fmt;
 
@@ -32,7 +33,7 @@ pub struct Agreement {
     pub coverage: [Coverage; 2],
 }
 
-/// An output in which two modules differ.
+/// An output, a behaviour or a promise in which two modules differ.
 #[derive(Clone, Debug)]
 pub struct Difference {
     /// The output, down to the scalar.
@@ -43,7 +44,9 @@ pub struct Difference {
     pub second: String,
     /// How many scalars differ in this job.
     pub count: usize,
-    /// The job that shows it.
+    /// Whether it is a promise that the second module breaks, which is found without running anything.
+    pub is_promise: bool,
+    /// The job that shows it. For a promise, it only names the entry point.
     pub job: Job,
     /// The seed that the job came from.
     pub seed: u64,
@@ -93,6 +96,27 @@ impl Verdict {
         [first, second]: [String; 2],
         count: usize,
     ) -> Verdict {
-        Verdict::Different(Box::new(Difference { output, first, second, count, job: job.clone(), seed }))
+        Verdict::Different(Box::new(Difference {
+            output,
+            first,
+            second,
+            count,
+            is_promise: false,
+            job: job.clone(),
+            seed,
+        }))
+    }
+
+    pub(crate) fn broken(entry: &EntryPoint, Broken { what, values: [first, second] }: Broken) -> Verdict {
+        let job = Job::empty(entry, entry.stage().unwrap_or(Stage::Compute), 0);
+        Verdict::Different(Box::new(Difference {
+            output: what,
+            first,
+            second,
+            count: 1,
+            is_promise: true,
+            job,
+            seed: 0,
+        }))
     }
 }

@@ -155,11 +155,14 @@ impl Plan {
         match job.stage {
             Stage::Compute => {}
             Stage::Kernel => return Err(unsupported("an OpenCL kernel")),
+            stage if !matches!(stage, Stage::Vertex | Stage::Fragment) => {
+                return Err(unsupported(format!("the {} stage", stage.model())));
+            }
             Stage::Vertex => {
                 plan.companion = capturing_shader(&entry.outputs, plan.descriptors.len() as u32)?;
                 plan.descriptors.push((vk::DescriptorType::STORAGE_BUFFER, 1));
             }
-            Stage::Fragment => {
+            _ => {
                 let free = (0..MAX_LOCATIONS).find(|&location| plan.attributes.iter().all(|it| it.0 != location));
                 let position = free.ok_or_else(|| unsupported("using every input location"))?;
                 plan.companion = feeding_shader(&entry.inputs, position)?;

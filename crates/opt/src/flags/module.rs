@@ -201,7 +201,8 @@ pub(super) const CONVERSIONS: &[Flag] = &[
         half::relaxed_to_half,
     )
     .with(CHANGES_MEANING),
-    pass("--relax-float-ops", "Mark every 32-bit float operation as RelaxedPrecision.", half::relax_floats),
+    pass("--relax-float-ops", "Mark every 32-bit float operation as RelaxedPrecision.", half::relax_floats)
+        .with(CHANGES_MEANING),
     fallible(
         "--convert-to-untyped",
         NONE,
@@ -218,7 +219,8 @@ pub(super) const CONVERSIONS: &[Flag] = &[
         Required("add|remove"),
         "Add or remove maximal reconvergence for every entry point.",
         stages::modify_reconvergence,
-    ),
+    )
+    .with(CHANGES_MEANING),
     pass(
         "--replace-invalid-opcode",
         "Replace derivatives and implicit-level sampling by zero, and remove barriers, in stages that lack them.",

@@ -1,21 +1,30 @@
 //! Lays out an entry point's functions as one list of steps.
 
-use super::decode_pure::{computed, not_evaluated, require};
-use super::floats::{FloatRules, Liberty};
+use super::Purpose;
+use super::checks::Counted;
+use super::decode_access::MemoryOperands;
+use super::decode_pure::require;
+use super::floats::FloatRules;
 use super::group::Collective;
 use super::machine::{Block, Code, Step, Switch};
-use super::memory::Piece;
+use super::memory::{Piece, REGION_SPAN};
+use super::outside::Vertex;
 use super::pure::Pure;
-use super::registers::Slot;
+use super::registers::{Cell, Slot, ZERO};
 use crate::allowance::Allowance;
 use crate::declarations::{Declarations, Variable};
 use crate::error::{Result, invalid, unsupported};
+use crate::hazard::Hazard;
 use crate::outline::{WHOLE, is_annotation};
 use crate::types::Ty;
+use crate::{EntryPoint, State};
 use rustc_hash::FxHashMap;
 use spirel_binary::Inst;
 use spirel_eval::Operation;
-use spirel_grammar::{Decoration, ExecutionModel, ExtSet, FPRoundingMode, GlslOp, Op, OpenClOp, OperandKind};
+use spirel_grammar::{
+    Decoration, ExecutionMode, ExtSet, FunctionControl, FunctionParameterAttribute, GlslOp, MemoryAccess, Op, OpenClOp,
+    OperandKind, StorageClass,
+};
 use std::rc::Rc;
 
 /// A variable of at most this many lanes that is only loaded and stored whole lives in registers.
@@ -25,12 +34,12 @@ const FREE_LANES: u64 = 16;
 const MAX_PIECES: u64 = 1 << 24;
 
 #[derive(Clone)]
-struct Function {
-    entry: u32,
-    parameters: Vec<Slot>,
-    result: Slot,
+pub(super) struct Function {
+    pub entry: u32,
+    pub parameters: Vec<Slot>,
+    pub result: Slot,
     /// Whether it, or anything it calls, waits for other invocations.
-    waits: bool,
+    pub waits: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,7 +57,9 @@ pub(super) struct Decoder<'d, 'm> {
     pub code: Code,
     /// The instruction being decoded.
     pub current: Inst<'m>,
-    pub model: ExecutionModel,
+    pub entry: &'d EntryPoint,
+    /// Whether invocations stop to compare the indices that must be the same in all.
+    pub audits: bool,
     pub promoted: FxHashMap<u32, Slot>,
     pub pieces: FxHashMap<Ty, Rc<[Piece]>>,
     /// The variables of functions that live in memory.
@@ -56,7 +67,16 @@ pub(super) struct Decoder<'d, 'm> {
     pub layouts: Allowance,
     /// The lanes that the current instruction's steps copy.
     moved: u64,
-    rules: FloatRules,
+    pub rules: FloatRules,
+    /// By the labels of their headers and merge blocks.
+    pub loops: FxHashMap<u32, Counted>,
+    /// What is emitted to each stream.
+    pub vertices: FxHashMap<u32, Rc<Vertex>>,
+    /// The variable that an intersection shader reports.
+    pub hit_attributes: Option<u32>,
+    constants: FxHashMap<u64, u32>,
+    /// The function being decoded.
+    function: u32,
     functions: FxHashMap<u32, Function>,
     uses: FxHashMap<u32, Use>,
     labels: FxHashMap<u32, u32>,
@@ -92,7 +112,11 @@ fn post_order(root: u32, successors: impl Fn(u32) -> Vec<u32>) -> (Vec<u32>, boo
     (order, cyclic)
 }
 
-fn branch_targets(inst: Inst) -> impl Iterator<Item = u32> {
+fn is_variable(inst: Inst) -> bool {
+    matches!(inst.op(), Op::Variable | Op::UntypedVariableKHR)
+}
+
+pub(super) fn branch_targets(inst: Inst) -> impl Iterator<Item = u32> {
     let skipped = match inst.op() {
         Op::Branch | Op::SelectionMerge | Op::LoopMerge => 0,
         Op::BranchConditional | Op::Switch => 1,
@@ -102,22 +126,32 @@ fn branch_targets(inst: Inst) -> impl Iterator<Item = u32> {
 }
 
 impl<'d, 'm> Decoder<'d, 'm> {
-    /// Decodes `root` and all that it calls. Returns the decoder and the slots of the root's parameters.
-    pub fn decode(d: &'d mut Declarations<'m>, root: u32, model: ExecutionModel) -> Result<(Self, Vec<Slot>)> {
-        let calls =
-            |function| d.body(function).filter(|it| it.op() == Op::FunctionCall).map(|it| it.args()[0]).collect();
+    /// Decodes an entry point and all that it calls. Returns the decoder and the slots of its parameters.
+    pub fn decode(d: &'d mut Declarations<'m>, entry: &'d EntryPoint, purpose: Purpose) -> Result<(Self, Vec<Slot>)> {
+        let (root, module) = (entry.function, d.module);
+        let is_function = |&id: &u32| module.def(id).is_some_and(|inst| inst.op() == Op::Function);
+        let calls = |function| {
+            d.body(function).filter(|&inst| !is_annotation(inst)).flat_map(Inst::id_args).filter(is_function).collect()
+        };
         let (order, recursive) = post_order(root, calls);
         if recursive {
             return Err(unsupported("recursion"));
         }
+        let prefers_poison = d.modes(root, ExecutionMode::ArithmeticPoisonKHR).next().is_some();
         let mut decoder = Decoder {
-            code: Code::default(),
+            code: Code { prefers_poison, ..Code::default() },
             current: d.module.inst(0),
-            model,
+            entry,
+            audits: purpose == Purpose::Audit,
+            loops: FxHashMap::default(),
+            vertices: FxHashMap::default(),
+            hit_attributes: d.variables.iter().find(|it| it.storage == StorageClass::HitAttributeKHR).map(|it| it.id),
+            constants: FxHashMap::default(),
+            function: root,
             promoted: FxHashMap::default(),
             pieces: FxHashMap::default(),
             locals: Vec::new(),
-            rules: FloatRules::new(d, root, model)?,
+            rules: FloatRules::new(d, root, entry.model)?,
             functions: FxHashMap::default(),
             uses: FxHashMap::default(),
             moved: 0,
@@ -142,7 +176,7 @@ impl<'d, 'm> Decoder<'d, 'm> {
         Ok((decoder, parameters))
     }
 
-    fn callee(&self, id: u32) -> Result<Function> {
+    pub fn callee(&self, id: u32) -> Result<Function> {
         let failure = || self.d.registers.slot(id).err().unwrap_or_else(|| invalid(format!("%{id} is not a function")));
         self.functions.get(&id).cloned().ok_or_else(failure)
     }
@@ -154,8 +188,11 @@ impl<'d, 'm> Decoder<'d, 'm> {
             self.code.waits_in_workgroup |= collective.spans_workgroup;
         }
         self.moved += match step {
-            Step::Pure(Pure::Copy { count, .. } | Pure::Repeat { count, .. }) => count.into(),
-            Step::Load { ref pieces, .. } | Step::Store { ref pieces, .. } => pieces.len() as u64,
+            Step::Pure(Pure::Copy { count, .. } | Pure::Repeat { count, .. } | Pure::Mark { count, .. }) => {
+                count.into()
+            }
+            Step::Load(ref transfer) | Step::Store(ref transfer) => transfer.pieces.len() as u64,
+            Step::Pure(Pure::Fold { from, .. }) => from.count.into(),
             _ => 0,
         };
         self.code.steps.push(step);
@@ -164,6 +201,33 @@ impl<'d, 'm> Decoder<'d, 'm> {
 
     pub fn emit_pure(&mut self, step: Pure) {
         self.emit(Step::Pure(step));
+    }
+
+    /// A register that always holds these bits.
+    pub fn constant(&mut self, bits: u64) -> Result<u32> {
+        if !self.constants.contains_key(&bits) {
+            let at = self.d.registers.scratch(1)?.at;
+            self.d.registers.image[at as usize] = Cell::new(bits);
+            self.constants.insert(bits, at);
+        }
+        Ok(self.constants[&bits])
+    }
+
+    pub fn clear(&mut self, to: Slot) {
+        self.emit_pure(Pure::Repeat { to: to.at, from: ZERO, period: 1, count: to.count });
+    }
+
+    /// Adds what the decorations of `id` say to the state of a value.
+    pub fn mark(&mut self, id: u32, value: Slot) {
+        let is_marked = self.audits && self.d.has(id, Decoration::NonUniform);
+        let marks = self.d.marks(id, WHOLE) | if is_marked { State::NON_UNIFORM } else { State::default() };
+        if marks != State::default() {
+            self.emit_pure(Pure::mark(value, marks));
+        }
+    }
+
+    pub fn is_decoded(&self, label: u32) -> bool {
+        self.labels.get(&label).is_some_and(|&block| (block as usize) < self.code.blocks.len())
     }
 
     fn use_of(&self, id: u32) -> Use {
@@ -207,7 +271,7 @@ impl<'d, 'm> Decoder<'d, 'm> {
         };
         let blocks: Vec<&[Inst<'m>]> = chunks.collect();
         let Some(first) = blocks.first() else {
-            return Err(unsupported(format!("calling the import `{}`", self.d.name(id, WHOLE).unwrap_or_default())));
+            return Err(unsupported(format!("running the import `{}`", self.d.import_name(id))));
         };
         self.result = self.d.registers.allocate(&self.d.types, self.d.types.of(header.ty()))?;
         let parameter = |inst: &Inst| {
@@ -215,7 +279,8 @@ impl<'d, 'm> Decoder<'d, 'm> {
             self.d.registers.define(inst.id(), slot);
             Ok(slot)
         };
-        let parameters = parameters.iter().map(parameter).collect::<Result<_>>()?;
+        let slots: Vec<Slot> = parameters.iter().map(parameter).collect::<Result<_>>()?;
+        self.function = id;
         self.find_uses(&blocks);
 
         // Merge blocks are visited first, so they are laid out after their constructs. Invocations
@@ -231,8 +296,11 @@ impl<'d, 'm> Decoder<'d, 'm> {
         self.labels = order.iter().copied().zip(entry..).collect();
         (self.spare, self.last_wait) = (FxHashMap::default(), None);
         order.iter().flat_map(|label| by_label[label]).for_each(|&inst| self.prepare_phi(inst));
-        order.iter().for_each(|label| self.block(by_label[label]));
-        Ok(Function { entry, parameters, result: self.result, waits: self.last_wait.is_some() })
+        order.iter().try_for_each(|label| self.prepare_loop(by_label[label]))?;
+        for (position, label) in order.iter().enumerate() {
+            self.block(by_label[label], if position == 0 { parameters } else { &[] });
+        }
+        Ok(Function { entry, parameters: slots, result: self.result, waits: self.last_wait.is_some() })
     }
 
     fn find_uses(&mut self, blocks: &[&[Inst<'m>]]) {
@@ -240,7 +308,8 @@ impl<'d, 'm> Decoder<'d, 'm> {
             block.iter().for_each(|inst| self.uses.entry(inst.id()).or_default().block = block[0].id());
         }
         for (label, inst) in blocks.iter().flat_map(|block| block.iter().map(|inst| (block[0].id(), inst))) {
-            let whole_access = matches!(inst.op(), Op::Load | Op::Store | Op::LifetimeStart | Op::LifetimeStop);
+            let whole_access = matches!(inst.op(), Op::Load | Op::Store | Op::LifetimeStart | Op::LifetimeStop)
+                && !MemoryOperands::of(*inst, 0).mask.contains(MemoryAccess::Volatile);
             for (position, id) in inst.id_args().enumerate() {
                 let used = self.uses.entry(id).or_default();
                 used.escapes |= used.block != label || inst.op() == Op::Phi;
@@ -261,10 +330,13 @@ impl<'d, 'm> Decoder<'d, 'm> {
         }
     }
 
-    fn block(&mut self, insts: &[Inst<'m>]) {
+    /// A function's first block takes in its `parameters`.
+    fn block(&mut self, insts: &[Inst<'m>], parameters: &[Inst<'m>]) {
         let index = self.code.blocks.len();
         self.code.blocks.push(Block { start: self.code.steps.len() as u32, cost: 0, instructions: 0 });
-        for &inst in insts {
+        self.current = insts[0];
+        self.count_iterations(insts[0].id());
+        for &inst in parameters.iter().chain(insts) {
             self.current = inst;
             if matches!(inst.op(), Op::Label | Op::SelectionMerge | Op::LoopMerge) {
                 continue;
@@ -273,6 +345,11 @@ impl<'d, 'm> Decoder<'d, 'm> {
             if let Err(error) = self.instruction(insts[0].id()) {
                 self.d.registers.fail(inst.id(), error.clone());
                 self.emit(Step::Fail(Box::new(error)));
+            } else if inst.id() != 0 && self.d.registers.count(inst.id()) > 0 && !is_variable(inst) {
+                self.d.registers.slot(inst.id()).into_iter().for_each(|result| self.mark(inst.id(), result));
+            }
+            if inst.op() == Op::FunctionParameter {
+                continue;
             }
             let value = if inst.op() == Op::Store { inst.args()[1] } else { inst.id() };
             let block = &mut self.code.blocks[index];
@@ -296,10 +373,14 @@ impl<'d, 'm> Decoder<'d, 'm> {
             Op::ReturnValue => {
                 let Slot { at, count, .. } = self.result;
                 self.emit_pure(Pure::Copy { to: at, from: self.d.sized(args, 0, count)?, count });
+                self.mark(self.function, self.result);
                 self.emit(Step::Return);
             }
             Op::Kill | Op::TerminateInvocation => self.emit(Step::Kill),
-            Op::Unreachable => self.emit(Step::Unreachable),
+            Op::Unreachable => {
+                self.misbehave(Hazard::Unreachable);
+                self.emit(Step::End);
+            }
             Op::DemoteToHelperInvocation => self.emit(Step::Demote),
             Op::IsHelperInvocationEXT => {
                 let to = self.result_slot()?;
@@ -312,81 +393,80 @@ impl<'d, 'm> Decoder<'d, 'm> {
                 self.emit_pure(Pure::copy(to.at, *from.ok_or_else(|| invalid("a phi is misplaced"))?));
             }
             Op::FunctionCall => self.call()?,
-            Op::Variable => self.variable()?,
+            Op::FunctionParameter => self.parameter()?,
+            Op::Variable | Op::UntypedVariableKHR => self.variable()?,
             // Invocations take turns, so memory is always coherent and critical sections never overlap.
             Op::MemoryBarrier | Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT => {}
-            Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => {}
+            Op::LifetimeStart | Op::LifetimeStop | Op::UntypedPrefetchKHR | Op::ControlBarrierArriveEXT => {}
+            Op::AssumeTrueKHR => self.assume(self.d.sized(args, 0, 1)?),
             Op::ExtInst => match inst.ext_inst() {
                 Some((ExtSet::Glsl, number)) => self.compute(Operation::Glsl(GlslOp(number)), &args[2..])?,
                 Some((ExtSet::OpenCl, number)) => self.compute(Operation::OpenCl(OpenClOp(number)), &args[2..])?,
+                Some((ExtSet::AmdTrinary, number)) => self.trinary(number, &args[2..])?,
                 other => return Err(unsupported(other.map_or("an unknown instruction set", |(set, _)| set.name()))),
             },
             op => {
-                if !(self.memory_access()? || self.collective()? || self.image_access()?) {
-                    self.compute(Operation::Core(op), args)?;
+                let families = [
+                    Self::memory_access,
+                    Self::collective,
+                    Self::image_access,
+                    Self::event,
+                    Self::ray_object,
+                    Self::cooperative_matrix,
+                    Self::cooperative_vector,
+                    Self::tensor_layout,
+                ];
+                for decode in families {
+                    if decode(self)? {
+                        return Ok(());
+                    }
                 }
+                self.compute(Operation::Core(op), args)?;
             }
         }
         Ok(())
     }
 
-    fn compute(&mut self, operation: Operation, args: &[u32]) -> Result<()> {
+    /// What a pointer that is passed by value points to is copied first.
+    fn parameter(&mut self) -> Result<()> {
         let id = self.current.id();
-        if self.extended_access(operation, args)? {
-            return Ok(());
-        } else if self.current.ty() == 0 {
-            return Err(not_evaluated(operation));
-        } else if self.d.has(id, Decoration::SaturatedConversion) {
-            return Err(unsupported("the SaturatedConversion decoration"));
+        let by_value = [Decoration::FuncParamAttr.0, FunctionParameterAttribute::ByVal.0];
+        if self.d.decorations(id, WHOLE).contains(&&by_value[..]) {
+            let passed = self.d.registers.slot(id)?;
+            let ty = self.d.target(passed)?;
+            let copy = self.d.declare_memory(self.current, ty, None)?;
+            let (to, size) = (self.constant(copy.region * REGION_SPAN)?, self.constant(self.d.types[ty].size)?);
+            self.locals.push(copy);
+            self.emit(Step::CopyBytes { to, from: passed.at, size });
         }
-        let mut to = self.result_slot()?;
-        let float = self.d.types.shape(to.ty).ok().map(|shape| shape.scalar).filter(|scalar| scalar.is_float());
-        let liberty = float.map_or(Liberty::None, |ty| self.rules.liberty(self.d, id, ty));
-        let rounding = self.d.decoration(id, WHOLE, Decoration::FPRoundingMode).map(FPRoundingMode);
-        let natural = if float.is_some() { FPRoundingMode::RTE } else { FPRoundingMode::RTZ };
-        let mut steps = Vec::new();
-        match rounding.filter(|&mode| mode != natural) {
-            None => self.d.lower_pure(operation, args, &mut to, liberty, &mut steps)?,
-            Some(mode) if float.is_some() => {
-                return Err(unsupported(format!("rounding mode {mode} for a float result")));
-            }
-            Some(mode) => {
-                let rounding = [GlslOp::RoundEven, GlslOp::Trunc, GlslOp::Ceil, GlslOp::Floor][mode.0 as usize % 4];
-                let from = self.d.operand(args, 0)?;
-                let whole = Slot { ty: from.ty, ..self.temporary(from.count)? };
-                let shapes = (self.d.types.shape(from.ty)?, self.d.types.shape(to.ty)?);
-                steps.push(self.d.evaluated(Operation::Glsl(rounding), None, args, whole, liberty)?);
-                steps.push(computed(operation, None, &[(whole, shapes.0)], (to, shapes.1), liberty)?);
-            }
-        }
-        let computes =
-            matches!(steps.last(), Some(Pure::Lanes(_) | Pure::Whole(_))) && self.current.op() != Op::Bitcast;
-        if let Some(ty) = float.filter(|ty| computes && self.rules.flushed.contains(&ty.width().into())) {
-            steps.push(Pure::FlushDenormals { to: to.at, count: to.count, ty });
-        }
-        self.d.registers.define(id, to);
-        steps.into_iter().for_each(|step| self.emit_pure(step));
         Ok(())
     }
 
     fn variable(&mut self) -> Result<()> {
         let inst = self.current;
-        let (_, ty) = self.d.pointee(self.d.types.of(inst.ty()))?;
-        let initializer = inst.args().get(1).copied();
-        if !self.use_of(inst.id()).addressed && self.d.types[ty].lanes <= PROMOTED_LANES {
+        let (ty, initializer) = self.d.contents_of(inst)?;
+        let is_marked = self.d.types[ty].marks != State::default() || self.d.has(inst.id(), Decoration::Volatile);
+        let is_plain = inst.op() == Op::Variable && !is_marked && !self.use_of(inst.id()).addressed;
+        if is_plain && self.d.types[ty].lanes <= PROMOTED_LANES {
             let slot = self.d.registers.allocate(&self.d.types, ty)?;
             self.promoted.insert(inst.id(), slot);
             self.emit_pure(Pure::undefined(slot));
         } else {
-            let variable = self.d.declare_variable(inst)?;
+            let variable = self.d.declare_memory(inst, ty, initializer)?;
             self.locals.push(variable);
             self.emit(Step::Forget { region: variable.region as u32 });
         }
-        initializer.map_or(Ok(()), |value| self.store(inst.id(), self.d.registers.slot(value)?))
+        initializer
+            .map_or(Ok(()), |value| self.store(inst.id(), self.d.registers.slot(value)?, MemoryOperands::default()))
     }
 
     fn call(&mut self) -> Result<()> {
         let args = self.current.args();
+        let mut body = self.d.body(args[0]);
+        if let Some(header) = body.next().filter(|_| body.all(|inst| inst.op() != Op::Label)) {
+            let is_pure = FunctionControl(header.args()[0]).intersects(FunctionControl::Pure | FunctionControl::Const);
+            return self.call_import(&self.d.import_name(args[0]), !is_pure);
+        }
         let callee = self.callee(args[0])?;
         for (index, &Slot { at, count, .. }) in callee.parameters.iter().enumerate() {
             self.emit_pure(Pure::Copy { to: at, from: self.d.sized(args, 1 + index, count)?, count });
@@ -409,6 +489,7 @@ impl<'d, 'm> Decoder<'d, 'm> {
         for (Slot { at, count, .. }, value) in self.outgoing.remove(&label).unwrap_or_default() {
             self.emit_pure(Pure::Copy { to: at, from: self.d.sized(&[value], 0, count)?, count });
         }
+        self.note_loop_edges(label);
         let block = |label| self.labels.get(&label).copied().ok_or_else(|| invalid(format!("%{label} is not a block")));
         let targets: Vec<u32> = branch_targets(inst).map(block).collect::<Result<_>>()?;
         // Without meeting at a back edge, invocations in different iterations would look alike.

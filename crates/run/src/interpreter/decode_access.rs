@@ -1,50 +1,113 @@
 //! Turns instructions that read or write memory into steps.
 
+use super::access::{Atomic, Transfer, Update};
 use super::decode::Decoder;
 use super::decode_pure::{Shaped, binary_kernel, computed, require};
 use super::floats::Liberty;
-use super::machine::{Atomic, Step, Update};
+use super::machine::Step;
 use super::memory::Piece;
-use super::pure::{Bound, Index, Pure};
-use super::registers::{Cell, Slot};
+use super::pure::{Bound, Index, Picks, Pure};
+use super::registers::Slot;
 use crate::error::{Result, unsupported, word};
 use crate::outline::WHOLE;
 use crate::types::{Kind, Ty};
-use spirel_eval::{Operation, Scalar, Shape};
-use spirel_grammar::{Decoration, FPRoundingMode, GlslOp, Op, OpenClOp as C};
+use crate::{Number, State};
+use spirel_binary::Inst;
+use spirel_eval::{Fitting, Operation, Scalar, Shape};
+use spirel_grammar::{
+    Decoration, FPRoundingMode, GlslOp, MemoryAccess, MemorySemantics, Op, OpenClOp as C, OperandKind,
+};
 use std::rc::Rc;
+
+/// What an instruction says about one of its accesses.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct MemoryOperands {
+    pub mask: MemoryAccess,
+    alignment: u32,
+}
+
+impl MemoryOperands {
+    /// The first or the second set. A copy with one set has it for both its target and its source.
+    pub fn of(inst: Inst, which: usize) -> MemoryOperands {
+        let masks = inst.arg_kinds().iter().enumerate().filter(|(_, kind)| **kind == OperandKind::MemoryAccess);
+        let Some((at, _)) = masks.take(which + 1).last() else { return MemoryOperands::default() };
+        let mask = MemoryAccess(inst.args()[at]);
+        let alignment = inst.args().get(at + 1).filter(|_| mask.contains(MemoryAccess::Aligned));
+        MemoryOperands { mask, alignment: alignment.copied().unwrap_or(0) }
+    }
+}
 
 impl Decoder<'_, '_> {
     /// Where the lanes of a value of `count` lanes lie in memory of type `ty`.
     pub fn pieces(&mut self, ty: Ty, count: u32) -> Result<Rc<[Piece]>> {
         require(self.d.types[ty].lanes == u64::from(count))?;
         if !self.pieces.contains_key(&ty) {
-            let leaves = self.d.types.leaves(ty, &mut self.layouts)?;
-            self.pieces.insert(ty, leaves.into_iter().map(Piece::of_leaf).collect());
+            self.pieces.insert(ty, self.d.types.leaves(ty, &mut self.layouts)?.into());
         }
         Ok(self.pieces[&ty].clone())
     }
 
-    fn load(&mut self, pointer: u32, to: Slot) -> Result<()> {
+    pub fn memory_operands(&self, which: usize) -> MemoryOperands {
+        MemoryOperands::of(self.current, which)
+    }
+
+    /// What an atomic's semantics say.
+    fn atomic_operands(&self) -> MemoryOperands {
+        let semantics =
+            self.d.constant(self.current.args()[2]).map_or(MemorySemantics(0), |it| MemorySemantics(it as u32));
+        let mask = if semantics.contains(MemorySemantics::Volatile) { MemoryAccess::Volatile } else { MemoryAccess(0) };
+        MemoryOperands { mask, alignment: 0 }
+    }
+
+    /// The register of a pointer that is about to be accessed.
+    pub fn accessed(&mut self, pointer: u32, operands: MemoryOperands) -> Result<u32> {
+        self.audit_operand(pointer)?;
+        let from = self.d.sized(&[pointer], 0, 1)?;
+        if !operands.mask.contains(MemoryAccess::Volatile) {
+            return Ok(from);
+        }
+        let to = self.temporary(1)?;
+        self.emit_pure(Pure::Copy { to: to.at, from, count: 1 });
+        self.emit_pure(Pure::mark(to, State::VOLATILE));
+        Ok(to.at)
+    }
+
+    fn transfer(&mut self, pointer: u32, value: Slot, operands: MemoryOperands) -> Result<Transfer> {
+        let slot = self.d.registers.slot(pointer)?;
+        let target = self.d.target(slot)?;
+        // An untyped pointer keeps only the layout that a member gives to its matrices.
+        let is_untyped = self.d.pointee(slot.ty)?.1 == Ty::default();
+        let laid_out = &self.d.types[target];
+        let keeps = laid_out.id == 0 && laid_out.lanes == u64::from(value.count) && value.count > 1;
+        let ty = if is_untyped && !keeps { value.ty } else { target };
+        Ok(Transfer {
+            value: value.at,
+            pieces: self.pieces(ty, value.count)?,
+            pointer: self.accessed(pointer, operands)?,
+            low_bits: operands.alignment.saturating_sub(1),
+            marks: self.d.types[ty].marks,
+        })
+    }
+
+    fn load(&mut self, pointer: u32, to: Slot, operands: MemoryOperands) -> Result<()> {
         if let Some(&from) = self.promoted.get(&pointer) {
             require(from.count == to.count)?;
             self.emit_pure(Pure::copy(to.at, from));
         } else {
-            let pointer = self.d.registers.slot(pointer)?;
-            let pieces = self.pieces(self.d.target(pointer)?, to.count)?;
-            self.emit(Step::Load { to: to.at, pointer: pointer.at, pieces });
+            let load = self.transfer(pointer, to, operands)?;
+            self.emit(Step::Load(load));
         }
         Ok(())
     }
 
-    pub fn store(&mut self, pointer: u32, from: Slot) -> Result<()> {
+    pub fn store(&mut self, pointer: u32, from: Slot, operands: MemoryOperands) -> Result<()> {
         if let Some(&to) = self.promoted.get(&pointer) {
             require(from.count == to.count)?;
             self.emit_pure(Pure::copy(to.at, from));
+            self.mark(pointer, to);
         } else {
-            let pointer = self.d.registers.slot(pointer)?;
-            let pieces = self.pieces(self.d.target(pointer)?, from.count)?;
-            self.emit(Step::Store { from: from.at, pointer: pointer.at, pieces });
+            let store = self.transfer(pointer, from, operands)?;
+            self.emit(Step::Store(store));
         }
         Ok(())
     }
@@ -57,28 +120,31 @@ impl Decoder<'_, '_> {
 
     /// Decodes the current instruction if it is a core one that accesses memory.
     pub fn memory_access(&mut self) -> Result<bool> {
-        let args = self.current.args();
-        match self.current.op() {
+        let (op, args) = (self.current.op(), self.current.args());
+        match op {
             Op::Load | Op::AtomicLoad => {
                 let to = self.result_slot()?;
-                self.load(args[0], to)?;
+                self.load(args[0], to, if op == Op::Load { self.memory_operands(0) } else { self.atomic_operands() })?;
             }
-            Op::Store => self.store(args[0], self.d.operand(args, 1)?)?,
-            Op::AtomicStore => self.store(args[0], self.d.operand(args, 3)?)?,
+            Op::Store => self.store(args[0], self.d.operand(args, 1)?, self.memory_operands(0))?,
+            Op::AtomicStore => self.store(args[0], self.d.operand(args, 3)?, self.atomic_operands())?,
             Op::CopyMemory => {
-                let value = self.pointee_registers(args[1])?;
-                self.load(args[1], value)?;
-                self.store(args[0], value)?;
+                let source_is_typed = self.d.pointee(self.d.operand(args, 1)?.ty)?.1 != Ty::default();
+                let value = self.pointee_registers(args[usize::from(source_is_typed)])?;
+                self.load(args[1], value, self.memory_operands(1))?;
+                self.store(args[0], value, self.memory_operands(0))?;
             }
             Op::CopyMemorySized => {
-                let [to, from, size] = [0, 1, 2].map(|index| self.d.sized(args, index, 1));
-                self.emit(Step::CopyBytes { to: to?, from: from?, size: size? });
+                let [to, from] = [0, 1].map(|index| self.accessed(args[index], self.memory_operands(index)));
+                self.emit(Step::CopyBytes { to: to?, from: from?, size: self.d.sized(args, 2, 1)? });
             }
-            Op::ArrayLength => {
-                let (to, pointer) = (self.result_slot()?, self.d.operand(args, 0)?);
-                let member = self.d.types.part(self.d.target(pointer)?, args[1].into())?;
+            Op::ArrayLength | Op::UntypedArrayLengthKHR => {
+                let (to, rest) = (self.result_slot()?, &args[usize::from(op != Op::ArrayLength)..]);
+                let pointer = self.d.operand(rest, 0)?;
+                let block = if op == Op::ArrayLength { self.d.target(pointer)? } else { self.d.types.of(args[0]) };
+                let member = self.d.types.part(block, rest[1].into())?;
                 let stride = self.d.types.sequence(member.ty).map_or(0, |array| array.stride);
-                require(to.count == 1 && stride > 0)?;
+                require(to.count == 1 && pointer.count == 1 && stride > 0)?;
                 self.emit(Step::ArrayLength { to: to.at, pointer: pointer.at, offset: member.offset, stride });
             }
             Op::PtrDiff => self.pointer_difference()?,
@@ -91,9 +157,8 @@ impl Decoder<'_, '_> {
         let args = self.current.args();
         let (to, a, b) = (self.result_slot()?, self.d.operand(args, 0)?, self.d.operand(args, 1)?);
         let declared = self.d.decoration(self.d.types[a.ty].id, WHOLE, Decoration::ArrayStride);
-        let stride = self.d.registers.scratch(1)?;
-        self.d.registers.image[stride.at as usize] =
-            Cell::new(declared.map_or(self.d.types[self.d.target(a)?].size, u64::from));
+        let stride = declared.map_or(self.d.types[self.d.target(a)?].size.max(1), u64::from);
+        let stride = Slot { at: self.constant(stride)?, count: 1, ..Slot::default() };
         require(b.count == 1)?;
         let wide = |slot: Slot| (slot, Shape::from(Scalar::Int(64)));
         let (distance, result) = (wide(self.temporary(1)?), (to, self.d.types.shape(to.ty)?));
@@ -136,14 +201,8 @@ impl Decoder<'_, '_> {
             (None, 4) => (Update::Replace, Some(self.d.sized(args, 3, 1)?)),
             (None, _) => (Update::ReplaceIf(self.d.sized(args, 5, 1)?), Some(self.d.sized(args, 4, 1)?)),
         };
-        let piece = Piece { offset: 0, size: number.size() as u8 };
-        self.emit(Step::Atomic(Box::new(Atomic {
-            to: to.at,
-            pointer: self.d.sized(args, 0, 1)?,
-            piece,
-            value,
-            update,
-        })));
+        let pointer = self.accessed(args[0], self.atomic_operands())?;
+        self.emit(Step::Atomic(Box::new(Atomic { to: to.at, pointer, piece: Piece::new(0, number), value, update })));
         Ok(true)
     }
 
@@ -156,31 +215,30 @@ impl Decoder<'_, '_> {
                 for (member, to) in [first, second].into_iter().enumerate() {
                     self.emit_pure(self.d.evaluated(operation, Some(member), &args[..1], to, Liberty::None)?);
                 }
-                self.store(args[1], second)?;
+                self.store(args[1], second, MemoryOperands::default())?;
             }
             // Only a pixel's centre is sampled.
             Glsl(GlslOp::InterpolateAtCentroid | GlslOp::InterpolateAtSample) => {
                 let to = self.result_slot()?;
-                self.load(word(args, 0)?, to)?;
+                self.load(word(args, 0)?, to, MemoryOperands::default())?;
             }
+            Glsl(GlslOp::InterpolateAtOffset) => self.interpolate(args)?,
             OpenCl(op @ (C::vloadn | C::vload_half | C::vload_halfn | C::vloada_halfn)) => {
                 let to = self.result_slot()?;
                 let (pointer, pieces, raw) = self.vector_address(args, to, op == C::vloada_halfn)?;
-                self.emit(Step::Load { to: raw.0.at, pointer, pieces });
-                self.convert(raw, (to, self.d.types.shape(to.ty)?))?;
-            }
-            OpenCl(C::vstore_half_r | C::vstore_halfn_r | C::vstorea_halfn_r)
-                if word(args, 3)? != FPRoundingMode::RTE.0 =>
-            {
-                return Err(unsupported(format!("storing halves with rounding mode {}", FPRoundingMode(args[3]))));
+                self.emit(Step::Load(Transfer::new(raw.0.at, pointer, pieces)));
+                self.convert(raw, (to, self.d.types.shape(to.ty)?), FPRoundingMode::RTE)?;
             }
             OpenCl(op) if (C::vstoren..=C::vstorea_halfn_r).contains(&op) => {
                 let from = self.d.operand(args, 0)?;
                 let aligned = matches!(op, C::vstorea_halfn | C::vstorea_halfn_r);
                 let (pointer, pieces, raw) = self.vector_address(&args[1..], from, aligned)?;
-                self.convert((from, self.d.types.shape(from.ty)?), raw)?;
-                self.emit(Step::Store { from: raw.0.at, pointer, pieces });
+                let rounds = matches!(op, C::vstore_half_r | C::vstore_halfn_r | C::vstorea_halfn_r);
+                let mode = if rounds { FPRoundingMode(word(args, 3)?) } else { FPRoundingMode::RTE };
+                self.convert((from, self.d.types.shape(from.ty)?), raw, mode)?;
+                self.emit(Step::Store(Transfer::new(raw.0.at, pointer, pieces)));
             }
+            OpenCl(C::printf) => self.print(args)?,
             OpenCl(C::prefetch) => {}
             _ => return Ok(false),
         }
@@ -191,20 +249,51 @@ impl Decoder<'_, '_> {
     /// lanes lie, and registers for them as they are in memory.
     fn vector_address(&mut self, args: &[u32], value: Slot, aligned: bool) -> Result<(u32, Rc<[Piece]>, Shaped)> {
         let (index, base) = (self.d.operand(args, 0)?, self.d.operand(args, 1)?);
-        let scalar = self.d.types.shape(self.d.target(base)?)?.scalar;
-        let shape = Shape { scalar, ..self.d.types.shape(value.ty)? };
-        let size = scalar.width().div_ceil(8);
-        let stride = u64::from(size) * u64::from(if aligned { value.count.next_power_of_two() } else { value.count });
-        let index = Index { at: index.at, ty: self.d.types.shape(index.ty)?.scalar, stride, bound: Bound::Nothing };
+        let is_half = self.current.ext_inst().is_some_and(|(_, op)| C(op) != C::vloadn && C(op) != C::vstoren);
+        let number =
+            self.d.types.number(self.d.types.innermost(value.ty)).filter(|_| !is_half).unwrap_or(Number::Float(16));
+        let (shape, size) = (Shape { scalar: number.scalar(), ..self.d.types.shape(value.ty)? }, number.size() as u64);
+        let stride = size * u64::from(if aligned { value.count.next_power_of_two() } else { value.count });
+        let ty = self.d.types.shape(index.ty)?.scalar;
+        let indices = [Index { at: index.at, ty, stride, bound: Bound::Nothing, picks: Picks::Data }].into();
         let pointer = self.temporary(1)?.at;
-        self.emit_pure(Pure::Chain { to: pointer, base: base.at, offset: 0, indices: [index].into() });
-        let pieces = (0..value.count).map(|lane| Piece { offset: lane * u32::from(size), size }).collect();
+        require(base.count == 1 && value.count <= 16)?;
+        self.emit_pure(Pure::Chain { to: pointer, base: base.at, offset: 0, marks: State::default(), indices });
+        let pieces = (0..value.count).map(|lane| Piece::new(u64::from(lane) * size, number)).collect();
         Ok((pointer, pieces, (self.temporary(value.count)?, shape)))
     }
 
-    fn convert(&mut self, from: Shaped, to: Shaped) -> Result<()> {
-        let op = if from.1 == to.1 { Op::CopyObject } else { Op::FConvert };
-        self.emit_pure(computed(Operation::Core(op), None, &[from], to, Liberty::None)?);
+    fn convert(&mut self, from: Shaped, to: Shaped, mode: FPRoundingMode) -> Result<()> {
+        let operation = Operation::Core(if from.1 == to.1 { Op::CopyObject } else { Op::FConvert });
+        let mut step = computed(operation, None, &[from], to, Liberty::None)?;
+        step.fit(operation, Fitting { mode, saturates: false });
+        self.emit_pure(step);
+        Ok(())
+    }
+
+    /// Inputs are linear, so their differences to the neighbours give their values anywhere.
+    fn interpolate(&mut self, args: &[u32]) -> Result<()> {
+        let (to, offset) = (self.result_slot()?, self.d.operand(args, 1)?);
+        let (shape, ty) = (self.d.types.shape(to.ty)?, self.d.types.shape(offset.ty)?.scalar);
+        require(offset.count == 2)?;
+        self.load(args[0], to, MemoryOperands::default())?;
+        for (axis, slope) in (0..).zip(self.derivatives(to, shape.scalar, true)?) {
+            let distance = (self.temporary(1)?, Shape::from(shape.scalar));
+            self.convert(
+                (Slot { at: offset.at + axis, count: 1, ..offset }, ty.into()),
+                distance,
+                FPRoundingMode::RTE,
+            )?;
+            let (slope, to) = ((slope, shape), (to, shape));
+            self.emit_pure(computed(
+                Operation::Core(Op::VectorTimesScalar),
+                None,
+                &[slope, distance],
+                slope,
+                Liberty::Rounding,
+            )?);
+            self.emit_pure(computed(Operation::Core(Op::FAdd), None, &[to, slope], to, Liberty::Rounding)?);
+        }
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! Turns instructions that only compute into steps.
 
 use super::floats::Liberty;
-use super::pure::{Absorbing, Bound, Index, Lanes, Pure, Whole};
-use super::registers::{Slot, UNDEFINED, ZERO};
+use super::memory::REGION_SPAN;
+use super::pure::{Absorbing, Bound, Index, Lanes, Picks, Pure, Whole};
+use super::registers::{Cell, Slot, UNDEFINED, ZERO};
 use crate::declarations::Declarations;
 use crate::error::{Result, invalid, unsupported, unsupported_type, word};
 use crate::outline::WHOLE;
@@ -10,12 +11,12 @@ use crate::types::{Kind, Member, Ty};
 use crate::{Error, State};
 use smallvec::SmallVec;
 use spirel_eval::{Kernel, Operation, Scalar, Shape, is_exact};
-use spirel_grammar::{AddressingModel, Decoration, Op};
+use spirel_grammar::{AddressingModel, Decoration, Op, StorageClass};
 
 /// Registers, and the shape of what they hold.
 pub(super) type Shaped = (Slot, Shape);
 
-fn misfit() -> Error {
+pub(super) fn misfit() -> Error {
     invalid("the operands' types do not fit the instruction")
 }
 
@@ -24,15 +25,19 @@ pub(super) fn require(fits: bool) -> Result<()> {
 }
 
 pub(super) fn not_evaluated(operation: Operation) -> Error {
-    unsupported(match operation {
+    unsupported(name_of(operation))
+}
+
+fn name_of(operation: Operation) -> String {
+    match operation {
         Operation::Core(op) => op.to_string(),
         Operation::Glsl(op) => format!("GLSL.std.450 {op}"),
         Operation::OpenCl(op) => format!("OpenCL.std {op}"),
-    })
+    }
 }
 
 /// Whether the operation rounds, or is one that compilers merge with those that do.
-fn rounds(operation: Operation) -> bool {
+pub(super) fn rounds(operation: Operation) -> bool {
     use Op as O;
     matches!(
         operation,
@@ -42,7 +47,6 @@ fn rounds(operation: Operation) -> bool {
                 | O::FMul
                 | O::FDiv
                 | O::FNegate
-                | O::FConvert
                 | O::VectorTimesScalar
                 | O::MatrixTimesScalar
                 | O::OuterProduct
@@ -64,8 +68,8 @@ impl Declarations<'_> {
 
     /// What a pointer value points to.
     pub(super) fn target(&self, pointer: Slot) -> Result<Ty> {
-        let declared = self.pointee(pointer.ty)?.1;
-        Ok(pointer.pointee.unwrap_or(declared))
+        let (storage, declared) = self.pointee(pointer.ty)?;
+        Ok(pointer.pointee.unwrap_or(self.laid_out(storage, declared)))
     }
 
     /// Appends the steps that compute `to`, and gives `to` its pointee if it is a pointer.
@@ -85,12 +89,24 @@ impl Declarations<'_> {
         };
         match op {
             Op::Undef => steps.push(Pure::undefined(*to)),
+            Op::PoisonKHR => steps.extend([Pure::undefined(*to), Pure::mark(*to, State::POISON)]),
+            Op::FreezeKHR => {
+                copy(steps)?;
+                steps.push(Pure::Mark { to: at, count, added: State::default(), dropped: State::POISON });
+            }
+            Op::CooperativeMatrixLengthKHR | Op::CooperativeMatrixLengthNV => {
+                require(count == 1)?;
+                steps.push(Pure::Set { to: at, cell: Cell::new(self.types[self.types.of(word(args, 0)?)].lanes) });
+            }
             Op::CopyObject => {
                 to.pointee = self.operand(args, 0)?.pointee;
                 copy(steps)?;
             }
             Op::CopyLogical | Op::Image | Op::ExpectKHR | Op::PtrCastToGeneric | Op::GenericCastToPtr => copy(steps)?,
-            Op::CompositeConstructReplicateEXT => {
+            Op::ArithmeticFenceEXT | Op::CooperativeMatrixConvertUseEXT => copy(steps)?,
+            Op::CompositeConstruct | Op::CompositeConstructReplicateEXT
+                if op != Op::CompositeConstruct || self.matrices.contains_key(&to.ty) =>
+            {
                 let part = self.operand(args, 0)?;
                 require(part.count > 0)?;
                 steps.push(Pure::Repeat { to: at, from: part.at, period: part.count, count });
@@ -145,8 +161,48 @@ impl Declarations<'_> {
                 let advance = u32::from(condition.count > 1);
                 steps.push(Pure::Select { to: at, count, condition: condition.at, advance, yes, no });
             }
-            Op::AccessChain | Op::InBoundsAccessChain => steps.push(self.chain(args, false, to)?),
-            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => steps.push(self.chain(args, true, to)?),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                let has_element = matches!(op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain);
+                steps.push(self.chain(self.target(self.operand(args, 0)?)?, args, has_element, to)?)
+            }
+            Op::UntypedAccessChainKHR
+            | Op::UntypedInBoundsAccessChainKHR
+            | Op::UntypedPtrAccessChainKHR
+            | Op::UntypedInBoundsPtrAccessChainKHR => {
+                let has_element = matches!(op, Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR);
+                let base = self.laid_out(self.pointee(to.ty)?.0, self.types.of(word(args, 0)?));
+                steps.push(self.chain(base, &args[1..], has_element, to)?)
+            }
+            Op::RawAccessChainNV => {
+                let index = |position: usize, stride: u64| -> Result<Index> {
+                    let slot = self.operand(args, position)?;
+                    let ty = self.types.shape(slot.ty)?.scalar;
+                    Ok(Index { at: slot.at, ty, stride, bound: Bound::Buffer, picks: Picks::Data })
+                };
+                let indices = [index(2, self.constant(word(args, 1)?)?)?, index(3, 1)?].into();
+                require(count == 1)?;
+                steps.push(Pure::Chain {
+                    to: at,
+                    base: self.sized(args, 0, 1)?,
+                    offset: 0,
+                    marks: State::default(),
+                    indices,
+                });
+            }
+            Op::ConvertUToAccelerationStructureKHR => {
+                steps.push(self.evaluated(Operation::Core(Op::Bitcast), None, args, *to, liberty)?)
+            }
+            Op::ImageSparseTexelsResident => {
+                let (code, zero) = (self.operand(args, 0)?, Slot { at: ZERO, count: 1, ..Slot::default() });
+                let operands = [code, zero].map(|slot| (slot, Shape::from(Scalar::Int(32))));
+                steps.push(computed(
+                    Operation::Core(Op::IEqual),
+                    None,
+                    &operands,
+                    (*to, Scalar::Bool.into()),
+                    liberty,
+                )?);
+            }
             Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended | Op::ExtInst
                 if matches!(self.types[to.ty].kind, Kind::Struct(_)) =>
             {
@@ -214,17 +270,20 @@ impl Declarations<'_> {
         computed(operation, member, &operands, typed(to).map_err(|_| not_evaluated(operation))?, liberty)
     }
 
-    fn chain(&self, args: &[u32], has_element: bool, to: &mut Slot) -> Result<Pure> {
+    /// `args` are the base and the indices, and the base points to `ty`.
+    fn chain(&self, mut ty: Ty, args: &[u32], has_element: bool, to: &mut Slot) -> Result<Pure> {
         let base = self.operand(args, 0)?;
-        let mut ty = self.target(base)?;
+        let storage = self.pointee(base.ty)?.0;
         // Kernels use arrays as C does, so only a whole object's bounds hold.
         let physical = matches!(self.addressing, AddressingModel::Physical32 | AddressingModel::Physical64);
-        let (mut offset, mut indices) = (0u64, Vec::new());
+        let (mut offset, mut marks, mut indices) = (0u64, State::default(), Vec::new());
         for (position, &id) in args.iter().enumerate().skip(1) {
             let constant = self.constant(id);
+            let is_array = self.types.sequence(ty).is_some_and(|sequence| sequence.op == Op::TypeArray);
             let (stride, bound) = if has_element && position == 1 {
                 let stride = self.decoration(self.types[base.ty].id, WHOLE, Decoration::ArrayStride);
-                (stride.map_or(self.types[ty].size, u64::from), Bound::Nothing)
+                let is_buffer = storage == StorageClass::StorageBuffer && self.is_block(ty);
+                (stride.map_or(if is_buffer { REGION_SPAN } else { self.types[ty].size }, u64::from), Bound::Nothing)
             } else if let Some(sequence) = self.types.sequence(ty) {
                 ty = sequence.element;
                 let bound = if sequence.length == 0 { Bound::Buffer } else { Bound::Length(sequence.length) };
@@ -235,21 +294,28 @@ impl Declarations<'_> {
                 return Err(unsupported_type(op));
             } else {
                 let member = self.types.part(ty, constant?)?;
-                (ty, offset) = (member.ty, offset.wrapping_add(member.offset));
+                (ty, offset, marks) = (member.ty, offset.wrapping_add(member.offset), marks | member.marks);
                 continue;
             };
             let index = self.registers.slot(id)?;
             let scalar = self.types.shape(index.ty)?.scalar;
+            let picks = match storage {
+                _ if constant.is_ok() => Picks::Data,
+                StorageClass::PushConstant if is_array => Picks::PushConstant,
+                StorageClass::UniformConstant if !physical => Picks::Descriptor,
+                _ if stride >= REGION_SPAN => Picks::Descriptor,
+                _ => Picks::Data,
+            };
             match (constant, bound) {
                 (Ok(value), Bound::Length(length)) if value < length.min(scalar.sign_bit()) => {
                     offset = offset.wrapping_add(value.wrapping_mul(stride));
                 }
-                _ => indices.push(Index { at: index.at, ty: scalar, stride, bound }),
+                _ => indices.push(Index { at: index.at, ty: scalar, stride, bound, picks }),
             }
         }
         require(to.count == 1)?;
         to.pointee = Some(ty);
-        Ok(Pure::Chain { to: to.at, base: base.at, offset, indices: indices.into() })
+        Ok(Pure::Chain { to: to.at, base: base.at, offset, marks, indices: indices.into() })
     }
 }
 
@@ -267,6 +333,9 @@ pub(super) fn computed(
     let loose = ty.is_float() && (!is_exact(operation) || liberty == Liberty::Rounding && rounds(operation));
     let looseness = if loose { State::LOOSE } else { State::default() };
     let Some(lane_kernel) = kernel.per_lane() else {
+        if operands.iter().chain([&(to, result)]).any(|(slot, shape)| slot.count as usize != shape.lanes()) {
+            return Err(unsupported(format!("{} on over 255 components", name_of(operation))));
+        }
         let args = operands.iter().map(|(slot, shape)| (*slot, shape.scalar)).collect();
         return Ok(Pure::Whole(Box::new(Whole { kernel, to, args, ty, looseness })));
     };
@@ -275,10 +344,13 @@ pub(super) fn computed(
         Operation::Core(Op::LogicalOr | Op::BitwiseOr) => Absorbing::Ones,
         _ => Absorbing::Nothing,
     };
+    // A shape stops at 255 rows.
+    require(operands.iter().all(|(slot, shape)| slot.count == if shape.lanes() == 1 { 1 } else { to.count }))?;
+    let core = if let Operation::Core(op) = operation { op } else { Op::ExtInst };
     Ok(Pure::Lanes(Lanes {
         kernel: lane_kernel,
         to: to.at,
-        count: result.lanes() as u32,
+        count: to.count,
         args: std::array::from_fn(|n| operands.get(n).map_or(ZERO, |(slot, _)| slot.at)),
         advance: std::array::from_fn(|n| u8::from(shapes.get(n).is_some_and(|shape| shape.lanes() > 1))),
         ty,
@@ -286,6 +358,10 @@ pub(super) fn computed(
         looseness,
         absorbing,
         like_result: shapes.iter().take_while(|shape| shape.scalar == ty).count() as u8,
+        failure: if ty.is_int() && core != Op::ExtInst { Cell::POISON.state } else { State::UNDEFINED },
+        dropped: if ty == Scalar::Bool { State::VOLATILE | State::RELAXED } else { State::VOLATILE },
+        divides: matches!(core, Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod),
+        converts: core == Op::FConvert,
     }))
 }
 

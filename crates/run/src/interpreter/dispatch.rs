@@ -4,14 +4,17 @@ use super::decode::Decoder;
 use super::floats::{Noise, Rounding};
 use super::image::SAMPLER_SHIFT;
 use super::machine::{Code, Invocation, Machine, Status};
-use super::memory::{FIRST_RESOURCE_REGION, Memory, Piece, REGION_SPAN, Region};
+use super::memory::{FIRST_RESOURCE_REGION, Memory, Piece, REGION_SPAN, Region, Role};
 use super::registers::{Cell, Slot};
 use super::stage::Grid;
 use crate::data::MAX_BYTES;
 use crate::declarations::{Declarations, Variable};
 use crate::error::{Result, unsupported};
+use crate::event::Log;
 use crate::outline::Outline;
-use crate::random::Random;
+use crate::random::{Random, mix};
+use crate::scene::Scene;
+use crate::varying::is_shared;
 use crate::{Binding, Bound, Coverage, EntryPoint, Job, Number, Outcome, Output, Place, ResourceKind, State};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, StorageClass};
@@ -23,6 +26,8 @@ const LOCAL_ARGUMENT_BYTES: usize = 1 << 15;
 const DECODING_STEPS: u64 = 32;
 /// The most that the invocations in flight may take.
 const MAX_LIVE_BYTES: usize = 1 << 30;
+/// The most that the events of a run may cost, in steps.
+const MAX_LOGGED: u64 = 1 << 27;
 /// The most that a program holds on to between runs.
 const MAX_KEPT_BYTES: usize = 1 << 25;
 
@@ -42,6 +47,14 @@ impl Settings {
     }
 }
 
+/// What a program is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Results,
+    /// Invocations also stop to compare their indices. That changes how races come out, so it is a run of its own.
+    Audit,
+}
+
 /// A variable's initializer.
 struct Initial {
     address: u64,
@@ -53,8 +66,8 @@ struct Initial {
 #[derive(Default)]
 struct Area {
     size: usize,
-    /// Each region's number, start within the area, and size.
-    regions: Vec<(u64, usize, u32)>,
+    /// Each region with its number. It starts from the area.
+    regions: Vec<(u64, Region)>,
     initials: Vec<Initial>,
 }
 
@@ -65,13 +78,13 @@ impl Area {
             return Err(unsupported("over 256 MiB of variables"));
         }
         self.size = self.size.max(start + size as usize);
-        self.regions.push((region, start, size as u32));
+        self.regions.push((region, Region { start, size: size as u32, ..Region::default() }));
         Ok(())
     }
 
     fn place(&self, memory: &mut Memory, base: usize, private: bool) {
-        for &(region, start, size) in &self.regions {
-            memory.regions[region as usize] = Region { start: base + start, size, private, ..Region::default() };
+        for &(number, region) in &self.regions {
+            memory.regions[number as usize] = Region { start: base + region.start, private, ..region };
         }
     }
 
@@ -105,21 +118,30 @@ pub(crate) struct Program<'m> {
 }
 
 impl<'m> Program<'m> {
-    pub fn new(outline: &'m Outline<'m>, job: &Job) -> Result<Self> {
+    pub fn new(outline: &'m Outline<'m>, job: &Job, purpose: Purpose) -> Result<Self> {
         let inst = outline.entry_point(&job.entry_point, job.stage)?;
-        let mut d = Declarations::of_entry_point(outline, inst, &job.specialization);
+        let mut d = Declarations::of_entry_point(outline, inst, job);
         let entry = d.reflect_entry_point(inst)?;
-        let variables = d.variables.clone();
-        let (mut decoder, parameters) = Decoder::decode(&mut d, entry.function, entry.model)?;
+        let mut variables = d.variables.clone();
+        let (mut decoder, parameters) = Decoder::decode(&mut d, &entry, purpose)?;
         let [mut global, mut workgroup, mut private] = std::array::from_fn(|_| Area::default());
+        // Those that overlay one another come first, so that the others lie beyond them all.
+        variables
+            .sort_by_key(|variable| !decoder.d.is_block(variable.ty) || variable.storage != StorageClass::Workgroup);
         for variable in &variables {
+            use StorageClass as S;
             let area = match variable.storage {
-                StorageClass::Private | StorageClass::Input | StorageClass::Output => &mut private,
-                StorageClass::Workgroup => &mut workgroup,
-                StorageClass::CrossWorkgroup => &mut global,
-                StorageClass::UniformConstant if variable.initializer.is_some() => &mut global,
-                StorageClass::UniformConstant | StorageClass::Uniform => continue,
-                StorageClass::StorageBuffer | StorageClass::PushConstant => continue,
+                storage if is_shared(entry.model, storage) => &mut workgroup,
+                S::Private | S::Input | S::Output | S::HitAttributeKHR => &mut private,
+                S::RayPayloadKHR | S::IncomingRayPayloadKHR | S::CallableDataKHR | S::IncomingCallableDataKHR => {
+                    &mut private
+                }
+                S::HitObjectAttributeNV | S::HitObjectAttributeEXT => &mut private,
+                S::CrossWorkgroup => &mut global,
+                S::UniformConstant if variable.initializer.is_some() => &mut global,
+                S::UniformConstant | S::Uniform | S::StorageBuffer | S::PushConstant | S::ShaderRecordBufferKHR => {
+                    continue;
+                }
                 other => return Err(unsupported(format!("the {other} storage class"))),
             };
             let ty = &decoder.d.types[variable.ty];
@@ -155,6 +177,10 @@ impl<'m> Program<'m> {
             invocations,
             memory,
         })
+    }
+
+    pub fn needs_audit(&self) -> bool {
+        self.code.needs_audit
     }
 
     /// The instructions of the blocks that `reached` marks, and of all.
@@ -225,8 +251,11 @@ impl<'m> Program<'m> {
             out_of_bounds: 0,
             first_out_of_bounds: None,
             first_undefined_result: None,
-            undefined_behaviour: None,
+            hazards: Vec::new(),
+            scene: Scene::of(job),
+            logged: 0,
         };
+        let mut logs = Vec::new();
         let in_order =
             |count: u64| (0..count).map(move |index| if settings.reversed { count - 1 - index } else { index });
         for group in in_order(grid.invocations.div_ceil(grid.group_size)) {
@@ -234,6 +263,7 @@ impl<'m> Program<'m> {
             let size = grid.group_size.min(grid.invocations - first);
             machine.spend(shared.size as u64 / 64)?;
             self.workgroup.reset(machine.memory, shared.start, shared.size as usize);
+            let (mut is_first, mut doubt) = (true, State::default());
             for offset in in_order(size.div_ceil(batch)).map(|index| index * batch) {
                 let live = &mut pool[..batch.min(size - offset) as usize];
                 for (index, invocation) in (first + offset..).zip(&mut *live) {
@@ -242,13 +272,26 @@ impl<'m> Program<'m> {
                     invocation.position.clear();
                     invocation.position.push(machine.enter(self.code.entry)? as u32);
                     (invocation.status, invocation.doubt) = (Status::Ready, State::default());
-                    grid.start(index, invocation, machine.memory)?;
+                    invocation.log = Log { invocation: index, ..Log::default() };
+                    grid.start(index, std::mem::take(&mut is_first), invocation, &mut machine)?;
                 }
                 machine.run_together(live, settings.reversed)?;
-                (first + offset..).zip(&*live).for_each(|(index, it)| grid.finish(index, it, machine.memory));
+                for (index, invocation) in (first + offset..).zip(live) {
+                    grid.finish(index, invocation, machine.memory);
+                    doubt |= invocation.doubt;
+                    if !invocation.log.is_empty() && machine.logged <= MAX_LOGGED {
+                        invocation.log.sequence.state |= invocation.doubt;
+                        logs.push(std::mem::take(&mut invocation.log));
+                    }
+                }
             }
+            grid.finish_group(group, doubt, machine.memory);
         }
-        Ok(self.outcome(machine, grid.outputs))
+        if machine.logged > MAX_LOGGED {
+            return Err(unsupported("a run with over four million events"));
+        }
+        logs.sort_unstable_by_key(|log| log.invocation);
+        Ok(Outcome { logs, ..self.outcome(machine, grid.outputs) })
     }
 
     fn fill_pool(&self, pool: &mut Vec<Invocation>, count: usize) -> Result<()> {
@@ -264,6 +307,7 @@ impl<'m> Program<'m> {
             helper: false,
             doubt: State::default(),
             pixel: [0, 0],
+            log: Log::default(),
         }));
         Ok(())
     }
@@ -280,6 +324,7 @@ impl<'m> Program<'m> {
         for (index, resource) in job.resources.iter().enumerate() {
             let region = memory
                 .append(&resource.data.bytes, matches!(resource.place, Place::Descriptor { .. } | Place::Argument(_)));
+            let region = Region { role: Role::Resource(index as u16), ..region };
             memory.regions[FIRST_RESOURCE_REGION as usize + index] = region;
             if let Place::Address(target) = resource.place {
                 memory.regions[(Number::address(target) / REGION_SPAN) as usize] = region;
@@ -300,9 +345,15 @@ impl<'m> Program<'m> {
             } else if let Some(resource) = job.resources_for(binding, 0)?.data {
                 region = FIRST_RESOURCE_REGION + resource as u64;
             }
-            let bits = if binding.image.is_some() { region - FIRST_RESOURCE_REGION + 1 } else { region * REGION_SPAN };
+            let bits = match binding.kind {
+                ResourceKind::Sampler => {
+                    job.resources_for(binding, 0)?.sampler.map_or(0, |it| it as u64 + 1) << SAMPLER_SHIFT
+                }
+                _ if binding.image.is_some() => region - FIRST_RESOURCE_REGION + 1,
+                _ => region * REGION_SPAN,
+            };
             let mut value = vec![Cell::new(bits); slot.count as usize];
-            if binding.image.is_none() && self.d.pointee(slot.ty).is_err() {
+            if binding.kind == ResourceKind::Values && self.d.pointee(slot.ty).is_err() {
                 memory.load(Cell::new(region * REGION_SPAN), 0, pieces, &mut value);
             }
             pool.iter_mut().for_each(|invocation| invocation.registers[slot.range()].copy_from_slice(&value));
@@ -312,7 +363,7 @@ impl<'m> Program<'m> {
 
     fn bind_variable(&self, binding: &Binding, job: &Job, memory: &mut Memory) -> Result<()> {
         let Some(variable) = self.variables.get(&binding.id) else { return Ok(()) };
-        let count = if variable.storage == StorageClass::PushConstant { 1 } else { self.d.descriptors(variable.ty) };
+        let count = if binding.kind == ResourceKind::Values { 1 } else { self.d.descriptors(variable.ty) };
         let mut handles = Vec::new();
         // Elements beyond those that the job lists repeat the last.
         let elements = job.resources.iter().filter_map(|resource| match resource.place {
@@ -330,6 +381,11 @@ impl<'m> Program<'m> {
                     let buffer = memory.regions[FIRST_RESOURCE_REGION as usize + index];
                     memory.regions[(variable.region + element) as usize] = buffer;
                 }
+                // Each is another scene.
+                None if binding.kind == ResourceKind::AccelerationStructure => {
+                    let Place::Descriptor { set, binding, .. } = binding.place else { continue };
+                    handles.extend(mix(mix(set.into(), binding.into()), element).to_le_bytes());
+                }
                 None => {
                     let [image, sampler] = [data, sampler].map(|index| index.map_or(0, |index| index as u64 + 1));
                     handles.extend((sampler << SAMPLER_SHIFT | image).to_le_bytes());
@@ -337,7 +393,7 @@ impl<'m> Program<'m> {
             }
         }
         if !handles.is_empty() {
-            memory.regions[variable.region as usize] = memory.append(&handles, false);
+            memory.regions[variable.region as usize] = Region { role: Role::Handles, ..memory.append(&handles, false) };
         }
         Ok(())
     }
@@ -350,6 +406,8 @@ impl<'m> Program<'m> {
             let output = Output::of_resource(index, resource, machine.memory.bytes[range.clone()].to_vec());
             Output { states: machine.memory.states[range].to_vec(), ..output }
         });
+        let hazards: Vec<_> = machine.hazards.iter().map(|&(hazard, step)| (hazard, self.describe(step))).collect();
+        let derailment = hazards.iter().find(|(hazard, _)| hazard.derails());
         Outcome {
             outputs: outputs.chain(stage_outputs).collect(),
             subgroup_size: machine.job.subgroup_size,
@@ -357,9 +415,11 @@ impl<'m> Program<'m> {
             out_of_bounds: machine.out_of_bounds,
             first_out_of_bounds: machine.first_out_of_bounds.map(|step| self.describe(step)),
             first_undefined_result: machine.first_undefined_result.map(|step| self.describe(step)),
-            undefined_behaviour: machine
-                .undefined_behaviour
-                .map(|(cause, at)| format!("{cause} ({})", self.describe(at))),
+            undefined_behaviour: derailment.map(|(hazard, site)| format!("{hazard} ({site})")),
+            hazards,
+            logs: Vec::new(),
+            is_strict: self.code.is_strict,
+            only_resources: false,
             coverage: self.coverage(&machine.reached),
             waits: machine.waits,
             reached: machine.reached,

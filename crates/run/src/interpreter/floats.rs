@@ -3,11 +3,11 @@
 use super::registers::Cell;
 use crate::State;
 use crate::declarations::Declarations;
-use crate::error::{Result, unsupported, word};
+use crate::error::{Result, word};
 use crate::outline::WHOLE;
 use crate::random::Random;
 use spirel_eval::Scalar;
-use spirel_grammar::{Decoration, ExecutionMode, ExecutionModel};
+use spirel_grammar::{Decoration, ExecutionMode, ExecutionModel, FPFastMathMode};
 
 /// What a module lets a compiler do to a float operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,11 +17,13 @@ pub(crate) enum Liberty {
 }
 
 /// What the entry point says about floats.
-pub(super) struct FloatRules {
+pub(crate) struct FloatRules {
     is_kernel: bool,
     /// Widths that have a float-control mode.
     controlled: Vec<u32>,
     pub flushed: Vec<u32>,
+    /// Widths that round towards zero.
+    pub truncated: Vec<u32>,
     /// Widths with a default for `FPFastMathMode`, and its flags.
     defaults: Vec<(u8, u64)>,
 }
@@ -30,27 +32,38 @@ impl FloatRules {
     pub fn new(d: &Declarations, function: u32, model: ExecutionModel) -> Result<FloatRules> {
         use ExecutionMode as M;
         let widths = |mode| d.modes(function, mode).flatten().copied();
-        if widths(M::RoundingModeRTZ).next().is_some() {
-            return Err(unsupported("the RoundingModeRTZ execution mode"));
-        }
-        let controls = [M::DenormPreserve, M::DenormFlushToZero, M::SignedZeroInfNanPreserve, M::RoundingModeRTE];
+        let controls = [
+            M::DenormPreserve,
+            M::DenormFlushToZero,
+            M::SignedZeroInfNanPreserve,
+            M::RoundingModeRTE,
+            M::RoundingModeRTZ,
+        ];
         let default =
             |mode: &[u32]| Ok((d.types.shape(d.types.of(word(mode, 0)?))?.scalar.width(), d.constant(word(mode, 1)?)?));
         Ok(FloatRules {
             is_kernel: model == ExecutionModel::Kernel,
             controlled: controls.into_iter().flat_map(widths).collect(),
             flushed: widths(M::DenormFlushToZero).collect(),
+            truncated: widths(M::RoundingModeRTZ).collect(),
             defaults: d.modes(function, M::FPFastMathDefault).map(default).collect::<Result<_>>()?,
         })
     }
 
+    /// What the instruction `id` grants. Vulkan's defaults count as every flag.
+    pub fn flags(&self, d: &Declarations, id: u32, ty: Scalar) -> FPFastMathMode {
+        let default = self.defaults.iter().find(|(width, _)| *width == ty.width()).map(|(_, flags)| *flags as u32);
+        let all = !self.is_kernel && !self.controlled.contains(&ty.width().into());
+        FPFastMathMode(match d.decoration(id, WHOLE, Decoration::FPFastMathMode).or(default) {
+            _ if d.has(id, Decoration::NoContraction) => 0,
+            Some(flags) if !FPFastMathMode(flags).contains(FPFastMathMode::Fast) => flags,
+            None if !all => 0,
+            _ => u32::MAX,
+        })
+    }
+
     pub fn liberty(&self, d: &Declarations, id: u32, ty: Scalar) -> Liberty {
-        let default = self.defaults.iter().find(|(width, _)| *width == ty.width()).map(|(_, flags)| *flags);
-        let free = match d.decoration(id, WHOLE, Decoration::FPFastMathMode).map(u64::from).or(default) {
-            Some(flags) => flags != 0,
-            None => !self.is_kernel && !self.controlled.contains(&ty.width().into()),
-        };
-        if free && !d.has(id, Decoration::NoContraction) { Liberty::Rounding } else { Liberty::None }
+        if self.flags(d, id, ty).0 == 0 { Liberty::None } else { Liberty::Rounding }
     }
 }
 
@@ -98,6 +111,8 @@ impl Noise {
         let bits = match self.variant {
             _ if self.rounding == Rounding::Fixed => cell.bits,
             _ if !finite => return cell.with(State::UNDEFINED),
+            // One unit of these is a large part of the value.
+            _ if ty.width() < 16 => cell.bits,
             _ if magnitude == 0 => cell.bits ^ (dice & ty.sign_bit()),
             _ if round || magnitude <= distance => cell.bits,
             1 => cell.bits + distance,

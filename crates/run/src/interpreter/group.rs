@@ -4,30 +4,40 @@ use super::decode::Decoder;
 use super::decode_pure::{binary_kernel, computed, require};
 use super::floats::Liberty;
 use super::machine::{Invocation, Step};
+use super::matrix::Joint;
 use super::pure::Pure;
 use super::registers::{Cell, Slot, ZERO};
 use crate::State;
 use crate::error::{Result, unsupported, word};
+use crate::hazard::Hazard;
 use spirel_eval::{LaneKernel, Operation, Scalar, Shape};
-use spirel_grammar::{ExecutionModel, GlslOp, GroupOperation, Op, Scope};
+use spirel_grammar::{GlslOp, GroupOperation, Op, Scope};
 
 pub(super) struct Collective {
     pub spans_workgroup: bool,
-    action: Action,
+    pub action: Action,
     to: Slot,
     value: Slot,
     /// The register of a lane's index, a mask or a distance.
     argument: u32,
 }
 
-#[derive(Clone, Copy)]
-enum Action {
+pub(super) enum Action {
     Meet,
+    Joint(Joint),
+    /// Checks that the value is the same in all lanes, once it is divided by `unit`.
+    Agree {
+        unit: u64,
+        hazard: Hazard,
+    },
     Elect,
     Ballot,
     AllEqual(LaneKernel),
     /// Takes the value of the lane that the instruction picks.
-    Fetch(Op),
+    Fetch {
+        op: Op,
+        cluster: Option<usize>,
+    },
     /// Reads the invocation's own ballot.
     Query(Op, GroupOperation),
     Combine {
@@ -48,22 +58,26 @@ enum Action {
 fn combining(op: Op, ty: Scalar) -> Option<(Operation, u64)> {
     use Operation::{Core, Glsl};
     Some(match op {
-        Op::GroupNonUniformIAdd | Op::GroupIAdd => (Core(Op::IAdd), 0),
-        Op::GroupNonUniformFAdd | Op::GroupFAdd => (Core(Op::FAdd), 0),
-        Op::GroupNonUniformIMul => (Core(Op::IMul), 1),
-        Op::GroupNonUniformFMul => (Core(Op::FMul), ty.from_f64(1.0)),
-        Op::GroupNonUniformSMin | Op::GroupSMin => (Glsl(GlslOp::SMin), ty.sign_bit() - 1),
-        Op::GroupNonUniformUMin | Op::GroupUMin => (Glsl(GlslOp::UMin), ty.mask()),
-        Op::GroupNonUniformFMin | Op::GroupFMin => (Glsl(GlslOp::NMin), ty.from_f64(f64::INFINITY)),
-        Op::GroupNonUniformSMax | Op::GroupSMax => (Glsl(GlslOp::SMax), ty.sign_bit()),
-        Op::GroupNonUniformUMax | Op::GroupUMax => (Glsl(GlslOp::UMax), 0),
-        Op::GroupNonUniformFMax | Op::GroupFMax => (Glsl(GlslOp::NMax), ty.from_f64(f64::NEG_INFINITY)),
-        Op::GroupNonUniformBitwiseAnd => (Core(Op::BitwiseAnd), ty.mask()),
-        Op::GroupNonUniformBitwiseOr => (Core(Op::BitwiseOr), 0),
-        Op::GroupNonUniformBitwiseXor => (Core(Op::BitwiseXor), 0),
-        Op::GroupNonUniformLogicalXor => (Core(Op::LogicalNotEqual), 0),
-        Op::GroupNonUniformLogicalAnd => (Core(Op::LogicalAnd), 1),
-        Op::GroupNonUniformLogicalOr => (Core(Op::LogicalOr), 0),
+        Op::GroupNonUniformIAdd | Op::GroupIAdd | Op::GroupIAddNonUniformAMD => (Core(Op::IAdd), 0),
+        Op::GroupNonUniformFAdd | Op::GroupFAdd | Op::GroupFAddNonUniformAMD => (Core(Op::FAdd), 0),
+        Op::GroupNonUniformIMul | Op::GroupIMulKHR => (Core(Op::IMul), 1),
+        Op::GroupNonUniformFMul | Op::GroupFMulKHR => (Core(Op::FMul), ty.from_f64(1.0)),
+        Op::GroupNonUniformSMin | Op::GroupSMin | Op::GroupSMinNonUniformAMD => (Glsl(GlslOp::SMin), ty.sign_bit() - 1),
+        Op::GroupNonUniformUMin | Op::GroupUMin | Op::GroupUMinNonUniformAMD => (Glsl(GlslOp::UMin), ty.mask()),
+        Op::GroupNonUniformFMin | Op::GroupFMin | Op::GroupFMinNonUniformAMD => {
+            (Glsl(GlslOp::NMin), ty.from_f64(f64::INFINITY))
+        }
+        Op::GroupNonUniformSMax | Op::GroupSMax | Op::GroupSMaxNonUniformAMD => (Glsl(GlslOp::SMax), ty.sign_bit()),
+        Op::GroupNonUniformUMax | Op::GroupUMax | Op::GroupUMaxNonUniformAMD => (Glsl(GlslOp::UMax), 0),
+        Op::GroupNonUniformFMax | Op::GroupFMax | Op::GroupFMaxNonUniformAMD => {
+            (Glsl(GlslOp::NMax), ty.from_f64(f64::NEG_INFINITY))
+        }
+        Op::GroupNonUniformBitwiseAnd | Op::GroupBitwiseAndKHR => (Core(Op::BitwiseAnd), ty.mask()),
+        Op::GroupNonUniformBitwiseOr | Op::GroupBitwiseOrKHR => (Core(Op::BitwiseOr), 0),
+        Op::GroupNonUniformBitwiseXor | Op::GroupBitwiseXorKHR => (Core(Op::BitwiseXor), 0),
+        Op::GroupNonUniformLogicalXor | Op::GroupLogicalXorKHR => (Core(Op::LogicalNotEqual), 0),
+        Op::GroupNonUniformLogicalAnd | Op::GroupLogicalAndKHR => (Core(Op::LogicalAnd), 1),
+        Op::GroupNonUniformLogicalOr | Op::GroupLogicalOrKHR => (Core(Op::LogicalOr), 0),
         _ => return None,
     })
 }
@@ -82,7 +96,8 @@ impl Decoder<'_, '_> {
         let (op, mut args) = (self.current.op(), self.current.args());
         let scoped = (Op::GroupNonUniformElect..=Op::GroupNonUniformQuadSwap).contains(&op)
             || (Op::GroupAll..=Op::GroupSMax).contains(&op)
-            || matches!(op, Op::GroupNonUniformRotateKHR | Op::ControlBarrier);
+            || combining(op, Scalar::Bool).is_some()
+            || matches!(op, Op::GroupNonUniformRotateKHR | Op::ControlBarrier | Op::ControlBarrierWaitEXT);
         let unscoped = matches!(op, Op::GroupNonUniformQuadAllKHR | Op::GroupNonUniformQuadAnyKHR)
             || matches!(op, Op::SubgroupBallotKHR | Op::SubgroupFirstInvocationKHR | Op::SubgroupReadInvocationKHR)
             || (Op::SubgroupAllKHR..=Op::SubgroupAllEqualKHR).contains(&op);
@@ -93,7 +108,7 @@ impl Decoder<'_, '_> {
         }
         let mut collective = Collective::meeting(scoped && self.spans_workgroup(args[0])?);
         args = &args[usize::from(scoped)..];
-        if op != Op::ControlBarrier {
+        if self.current.id() != 0 {
             collective.to = self.result_slot()?;
             let mut operation = GroupOperation::Reduce;
             if op == Op::GroupNonUniformBallotBitCount || combining(op, Scalar::Bool).is_some() {
@@ -146,16 +161,16 @@ impl Decoder<'_, '_> {
             }
             _ if operation == GroupOperation::ClusteredReduce => combine(op, self.d.constant(word(args, 1)?)? as usize),
             _ if combining(op, ty).is_some() => combine(op, usize::MAX),
-            _ if args.len() > 2 => Err(unsupported(format!("{op} within clusters"))),
-            _ => lanes(step.value.count, step.value.count).map(|()| Action::Fetch(op)),
+            _ => {
+                let cluster =
+                    args.get(2).map(|&id| self.d.constant(id).map(|size| size.max(1) as usize)).transpose()?;
+                lanes(step.value.count, step.value.count).map(|()| Action::Fetch { op, cluster })
+            }
         }
     }
 
     /// Registers that hold a float value's differences along x, and along y.
     pub fn derivatives(&mut self, value: Slot, ty: Scalar, fine: bool) -> Result<[Slot; 2]> {
-        if self.model != ExecutionModel::Fragment {
-            return Err(unsupported("a derivative outside a fragment shader"));
-        }
         let to = self.temporary(2 * value.count)?;
         let action = Action::Derivative { subtract: binary_kernel(Operation::Core(Op::FSub), ty, ty)?, fine };
         self.emit(Step::Wait(Box::new(Collective { action, to, value, ..Collective::meeting(false) })));
@@ -193,8 +208,18 @@ impl Collective {
         }
     }
 
+    pub fn joint(joint: Joint, spans_workgroup: bool) -> Collective {
+        Collective { action: Action::Joint(joint), ..Collective::meeting(spans_workgroup) }
+    }
+
+    pub fn agreement(register: u32, unit: u64, hazard: Hazard) -> Collective {
+        let value = Slot { at: register, count: 1, ..Slot::default() };
+        Collective { action: Action::Agree { unit, hazard }, value, ..Collective::meeting(false) }
+    }
+
     /// `active` lists, in order, the lanes of `group` that take part. A full group has `width` lanes.
-    pub fn run(&self, group: &mut [Invocation], active: &[usize], width: usize) {
+    /// Returns the undefined behaviour that it finds.
+    pub fn run(&self, group: &mut [Invocation], active: &[usize], width: usize) -> &'static [Hazard] {
         // Which lanes are here is in doubt if any lane's path is.
         let doubt = group.iter().fold(State::default(), |doubt, invocation| doubt | invocation.doubt);
         let read = |group: &[Invocation], lane: usize, component: u32| match active.binary_search(&lane) {
@@ -209,7 +234,21 @@ impl Collective {
         };
         let components = 0..self.value.count;
         match self.action {
-            Action::Meet => {}
+            Action::Meet | Action::Joint(_) => {}
+            Action::Agree { unit, hazard } => {
+                let cells =
+                    active.iter().filter(|&&lane| !group[lane].helper).map(|&lane| read(group, lane, 0).with(doubt));
+                // Null is what an index beyond its array gives.
+                let mut cells = cells.filter(|cell| !cell.state.has(State::UNKNOWN) && (unit == 1 || cell.bits != 0));
+                let Some(first) = cells.next() else { return &[] };
+                if cells.any(|cell| cell.bits / unit != first.bits / unit) {
+                    return match hazard {
+                        Hazard::PushConstantIndex => &[Hazard::PushConstantIndex],
+                        _ if first.state.has(State::NON_UNIFORM) => &[Hazard::UnmarkedOperand],
+                        _ => &[Hazard::UnmarkedIndex, Hazard::UnmarkedOperand],
+                    };
+                }
+            }
             Action::Elect => {
                 active.iter().for_each(|&lane| write(group, lane, 0, Cell::new((lane == active[0]).into())))
             }
@@ -229,10 +268,12 @@ impl Collective {
                     .fold(Cell::new(1), |all, test| Cell { bits: all.bits & test.bits, state: all.state | test.state });
                 active.iter().for_each(|&lane| write(group, lane, 0, all));
             }
-            Action::Fetch(op) => active.iter().for_each(|&lane| {
+            Action::Fetch { op, cluster } => active.iter().for_each(|&lane| {
                 let argument = group[lane].registers[self.argument as usize];
-                let source = source_lane(op, lane, argument.bits as usize, active[0], width);
-                components.clone().for_each(|it| write(group, lane, it, read(group, source, it).with(argument.state)));
+                let source = source_lane(op, lane, argument.bits as usize, active[0], cluster.unwrap_or(width));
+                components.clone().for_each(|it| {
+                    write(group, lane, it, read(group, source, it).with(argument.state.without(State::RELAXED)))
+                });
             }),
             Action::Query(op, operation) => active.iter().for_each(|&lane| {
                 let words = [3, 2, 1, 0].map(|word| read(group, lane, word));
@@ -273,6 +314,7 @@ impl Collective {
                 }
             }),
         }
+        &[]
     }
 }
 
@@ -282,7 +324,7 @@ fn source_lane(op: Op, lane: usize, argument: usize, first: usize, width: usize)
         Op::GroupNonUniformShuffleXor => lane ^ argument,
         Op::GroupNonUniformShuffleUp => lane.wrapping_sub(argument),
         Op::GroupNonUniformShuffleDown => lane.saturating_add(argument),
-        Op::GroupNonUniformRotateKHR => lane.wrapping_add(argument) % width,
+        Op::GroupNonUniformRotateKHR => lane - lane % width + lane.wrapping_add(argument) % width,
         Op::GroupNonUniformQuadBroadcast if argument < 4 => lane & !3 | argument,
         Op::GroupNonUniformQuadSwap if argument < 3 => lane ^ (argument + 1),
         Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap => usize::MAX,

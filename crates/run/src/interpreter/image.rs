@@ -2,20 +2,47 @@
 //!
 //! A handle is an image's index among the job's resources plus one, below a sampler's.
 
+use super::access::{Direction, Transfer};
 use super::decode::Decoder;
 use super::decode_pure::{computed, require};
 use super::floats::Liberty;
 use super::machine::{Invocation, Machine, Step};
 use super::memory::{FIRST_RESOURCE_REGION, Piece, REGION_SPAN};
+use super::pure::Pure;
 use super::registers::{Cell, Slot};
-use super::sampling::{Texel, Texture};
+use super::sampling::{Filter, Texel, Texture};
 use crate::error::{Result, unsupported};
+use crate::hazard::Hazard;
 use crate::types::Kind;
 use crate::{Image, ImageKind, Number, State};
 use spirel_eval::{Operation, Scalar, Shape};
-use spirel_grammar::{Class, ImageOperands as Mask, Op};
+use spirel_grammar::{Class, ImageOperands as Mask, Op, SamplerAddressingMode, SamplerFilterMode};
 
 pub(super) const SAMPLER_SHIFT: u32 = 32;
+/// Sets apart a sampler that a kernel declares, whose settings are in its handle.
+const DECLARED: u64 = 1 << 63;
+
+/// The handle for the operands of `OpConstantSampler`.
+pub(crate) fn constant_sampler(addressing: u32, normalized: u32, filter: u32) -> u64 {
+    let settings =
+        (addressing & 7) << 2 | u32::from(normalized != 0) << 1 | u32::from(filter == SamplerFilterMode::Linear.0);
+    DECLARED | u64::from(settings) << SAMPLER_SHIFT
+}
+
+/// The instruction that does the same, but does not say whether the texels are resident. They always are.
+fn dense_form(op: Op) -> Option<Op> {
+    Some(match op {
+        Op::ImageSparseSampleImplicitLod => Op::ImageSampleImplicitLod,
+        Op::ImageSparseSampleExplicitLod => Op::ImageSampleExplicitLod,
+        Op::ImageSparseSampleDrefImplicitLod => Op::ImageSampleDrefImplicitLod,
+        Op::ImageSparseSampleDrefExplicitLod => Op::ImageSampleDrefExplicitLod,
+        Op::ImageSparseFetch => Op::ImageFetch,
+        Op::ImageSparseGather => Op::ImageGather,
+        Op::ImageSparseDrefGather => Op::ImageDrefGather,
+        Op::ImageSparseRead => Op::ImageRead,
+        _ => return None,
+    })
+}
 
 /// Registers that hold numbers of one type. An absent operand has none.
 #[derive(Clone, Copy)]
@@ -52,6 +79,7 @@ pub(super) struct ImageAccess {
     /// One offset, or four for a gather.
     offsets: Numbers,
     sample: Numbers,
+    marks: State,
 }
 
 impl Decoder<'_, '_> {
@@ -62,12 +90,17 @@ impl Decoder<'_, '_> {
 
     /// Decodes the current instruction if it accesses or queries an image.
     pub fn image_access(&mut self) -> Result<bool> {
-        let (op, args) = (self.current.op(), self.current.args());
+        let (dense, args) = (dense_form(self.current.op()), self.current.args());
+        let op = dense.unwrap_or(self.current.op());
+        if matches!(op, Op::ImageQueryFormat | Op::ImageQueryOrder) {
+            return self.describe_channels(op).map(|()| true);
+        }
         let sampling = (Op::ImageSampleImplicitLod..=Op::ImageSampleProjDrefExplicitLod).contains(&op);
         let other = (Op::ImageFetch..=Op::ImageWrite).contains(&op)
             || (Op::ImageQuerySizeLod..=Op::ImageQuerySamples).contains(&op);
         if !sampling && !other && op != Op::ImageTexelPointer {
-            let known = op.class() != Class::Image || matches!(op, Op::Image | Op::SampledImage);
+            let known = op.class() != Class::Image
+                || matches!(op, Op::Image | Op::SampledImage | Op::ImageSparseTexelsResident);
             return if known { Ok(false) } else { Err(unsupported(op)) };
         }
         // The sampling opcodes count in binary: explicit level, depth comparison, projection.
@@ -75,15 +108,21 @@ impl Decoder<'_, '_> {
         let mut image = self.d.operand(args, 0)?;
         if op == Op::ImageTexelPointer {
             let handle = Slot { ty: self.d.target(image)?, ..self.temporary(1)? };
-            self.emit(Step::Load { to: handle.at, pointer: image.at, pieces: [Piece { offset: 0, size: 8 }].into() });
+            self.emit(Step::Load(Transfer::new(handle.at, image.at, [Piece::new(0, Number::Address)].into())));
             image = handle;
+        } else {
+            self.audit_operand(args[0])?;
         }
         let (Kind::Image(declared) | Kind::SampledImage(declared)) = self.d.types[image.ty].kind else {
             return Err(unsupported("an image of this type"));
         };
         let mut access = ImageAccess { op, image: image.at, ..ImageAccess::default() };
         if op != Op::ImageWrite {
-            let to = self.result_slot()?;
+            let mut to = self.result_slot()?;
+            if dense.is_some() {
+                self.clear(to);
+                to = self.d.part_of(to, &[1])?;
+            }
             access.texel = self.numbers(to)?;
         }
         let ImageAccess { coordinate, texel, reference, component, lod, sample, .. } = &mut access;
@@ -118,6 +157,16 @@ impl Decoder<'_, '_> {
         Ok(true)
     }
 
+    /// A kernel's images have four channels of floats.
+    fn describe_channels(&mut self, op: Op) -> Result<()> {
+        use spirel_grammar::{ImageChannelDataType, ImageChannelOrder};
+        let answer = if op == Op::ImageQueryOrder { ImageChannelOrder::RGBA.0 } else { ImageChannelDataType::Float.0 };
+        let to = self.result_slot()?;
+        require(to.count == 1)?;
+        self.emit_pure(Pure::Set { to: to.at, cell: Cell::new(answer.into()) });
+        Ok(())
+    }
+
     fn optional_operands(&self, words: &[u32], access: &mut ImageAccess) -> Result<()> {
         let Some((&mask, ids)) = words.split_first() else { return Ok(()) };
         let mut ids = ids.iter();
@@ -131,6 +180,7 @@ impl Decoder<'_, '_> {
                 Mask::Sample => access.sample = next()?,
                 Mask::MinLod => access.least_lod = next()?,
                 Mask::MakeTexelAvailable | Mask::MakeTexelVisible => _ = next()?,
+                Mask::VolatileTexel => access.marks = State::VOLATILE,
                 _ => {}
             }
         }
@@ -197,30 +247,47 @@ fn converted(cell: Cell, from: Scalar, to: Scalar, signed: bool) -> Cell {
 }
 
 impl Machine<'_> {
-    pub(super) fn access_image(&mut self, access: &ImageAccess, invocation: &mut Invocation, step: usize) {
+    pub(super) fn access_image(
+        &mut self,
+        access: &ImageAccess,
+        invocation: &mut Invocation,
+        step: usize,
+    ) -> Result<()> {
         let handle = invocation.registers[access.image as usize];
         let index = (handle.bits as u32 as usize).wrapping_sub(1);
         let resources = &self.job.resources;
         let Some(image) = resources.get(index).and_then(|resource| resource.image.as_ref()) else {
-            return match access.op {
-                Op::ImageWrite => self.doubt(invocation, "a write to an undefined image", step),
+            match access.op {
+                Op::ImageWrite => self.misbehave(invocation, Hazard::StoreToUndefined, step),
                 _ => invocation.registers[access.texel.slot.range()].fill(Cell::UNDEFINED),
-            };
+            }
+            return Ok(());
         };
-        let sampler =
-            resources.get(((handle.bits >> SAMPLER_SHIFT) as usize).wrapping_sub(1)).and_then(|it| it.sampler);
+        let settings = (handle.bits & !DECLARED) >> SAMPLER_SHIFT;
+        let sampler = if handle.bits & DECLARED != 0 {
+            Filter {
+                edge: SamplerAddressingMode(settings as u32 >> 2),
+                normalized: settings & 2 != 0,
+                linear: settings & 1 != 0,
+            }
+        } else {
+            resources.get((settings as usize).wrapping_sub(1)).and_then(|it| it.sampler).unwrap_or_default().into()
+        };
+        let volatility = (handle.state | access.marks).only(State::VOLATILE);
         let address = (FIRST_RESOURCE_REGION + index as u64) * REGION_SPAN;
-        let texture = Texture { image, sampler: sampler.unwrap_or_default(), address, memory: self.memory };
-        let mut read = Reader { registers: &invocation.registers, state: handle.state };
+        let texture = Texture { image, sampler, address, memory: self.memory };
+        let mut read = Reader { registers: &invocation.registers, state: handle.state.without(State::VOLATILE) };
         let (stored, signed) = (image.form.number.scalar(), matches!(image.form.number, Number::Signed(_)));
         let texel = access.texel;
+        let mut volatile_read = None;
         let result = match access.op {
             Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLevels | Op::ImageQuerySamples => {
                 size_query(access.op, image, read.lane(access.lod, 0))
             }
             Op::ImageFetch | Op::ImageRead | Op::ImageWrite | Op::ImageTexelPointer => {
                 let found = texture.address_of(access.texel_position(image, invocation.pixel, &mut read));
-                let pointer = Cell::new(found.unwrap_or(texture.beyond())).with(State(read.state.0 & State::UNKNOWN.0));
+                let pointer =
+                    Cell::new(found.unwrap_or(texture.beyond())).with(read.state.only(State::UNKNOWN) | volatility);
                 if access.op == Op::ImageWrite {
                     let cells = invocation.registers[texel.slot.range()].iter();
                     let mut channels = [Cell::UNDEFINED; 4];
@@ -228,12 +295,14 @@ impl Machine<'_> {
                         .iter_mut()
                         .zip(cells)
                         .for_each(|(to, &cell)| *to = converted(cell, texel.ty, stored, signed));
-                    let pieces = texture.pieces();
-                    return self.store_cells(invocation, pointer, &pieces[..image.channels], &channels, step);
+                    let mut stores = texture.pieces().into_iter().zip(channels).take(image.channels);
+                    return stores
+                        .try_for_each(|(piece, cell)| self.store_scalar(invocation, pointer, piece, cell, step));
                 } else if access.op == Op::ImageTexelPointer {
                     [pointer; 4]
                 } else {
-                    let channels = texture.load(pointer);
+                    let (channels, first) = (texture.load(pointer), texture.pieces()[0]);
+                    volatile_read = Some((pointer, first));
                     found.is_none().then(|| self.count_out_of_bounds(step));
                     channels.map(|cell| converted(cell, stored, texel.ty, signed))
                 }
@@ -249,10 +318,13 @@ impl Machine<'_> {
                 .map(|cell| converted(cell, stored, texel.ty, signed)),
         };
         let state = read.state;
-        let blends = self.noise.variant != 0 && texel.ty.is_float() && sampler.is_some_and(|sampler| sampler.linear);
+        let blends = self.noise.variant != 0 && texel.ty.is_float() && sampler.linear;
         for (to, cell) in invocation.registers[texel.slot.range()].iter_mut().zip(result) {
             *to = if blends { self.noise.shake(texel.ty, cell, &mut std::iter::empty()) } else { cell }.with(state);
         }
+        volatile_read.map_or(Ok(()), |(pointer, piece)| {
+            self.log_if_volatile(Direction::Load, invocation, pointer, piece, Cell::UNDEFINED)
+        })
     }
 }
 

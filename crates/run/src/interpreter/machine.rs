@@ -1,28 +1,26 @@
 //! Runs one invocation until it ends or needs its neighbours.
 
+use super::access::{Atomic, Transfer};
+use super::checks::Check;
+use super::decode::Function;
 use super::floats::Noise;
 use super::group::Collective;
 use super::image::ImageAccess;
-use super::memory::{Access, Memory, Piece, REGION_SPAN};
+use super::memory::{Memory, REGION_SPAN};
+use super::outside::Outside;
 use super::pure::Pure;
 use super::registers::Cell;
+use super::vector::Product;
+use crate::event::Log;
+use crate::hazard::Hazard;
+use crate::scene::Scene;
 use crate::{Error, Job, Result, State};
-use spirel_eval::LaneKernel;
-use std::rc::Rc;
 
 /// Operands are registers, and branch targets are indices of [`Code::blocks`].
 pub(super) enum Step {
     Pure(Pure),
-    Load {
-        to: u32,
-        pointer: u32,
-        pieces: Rc<[Piece]>,
-    },
-    Store {
-        from: u32,
-        pointer: u32,
-        pieces: Rc<[Piece]>,
-    },
+    Load(Transfer),
+    Store(Transfer),
     CopyBytes {
         to: u32,
         from: u32,
@@ -40,6 +38,9 @@ pub(super) enum Step {
     },
     Atomic(Box<Atomic>),
     Image(Box<ImageAccess>),
+    Product(Box<Product>),
+    Outside(Box<Outside>),
+    Check(Box<Check>),
     Wait(Box<Collective>),
     Jump(u32),
     Branch {
@@ -50,12 +51,13 @@ pub(super) enum Step {
     Switch(Box<Switch>),
     Call(u32),
     Return,
+    /// Ends the invocation from any depth of calls.
+    End,
     Kill,
     Demote,
     IsHelper {
         to: u32,
     },
-    Unreachable,
     Fail(Box<Error>),
 }
 
@@ -64,22 +66,6 @@ pub(super) struct Switch {
     pub default: u32,
     /// In order of value.
     pub cases: Vec<(u64, u32)>,
-}
-
-pub(super) enum Update {
-    Combine(LaneKernel),
-    Replace,
-    /// If memory holds what this register holds.
-    ReplaceIf(u32),
-}
-
-pub(super) struct Atomic {
-    pub to: u32,
-    pub pointer: u32,
-    pub piece: Piece,
-    /// `None` stands for 1.
-    pub value: Option<u32>,
-    pub update: Update,
 }
 
 #[derive(Clone, Copy)]
@@ -99,6 +85,12 @@ pub(super) struct Code {
     pub entry: u32,
     pub waits_in_subgroup: bool,
     pub waits_in_workgroup: bool,
+    /// Whether it picks a descriptor or a push constant by an index that is not constant.
+    pub needs_audit: bool,
+    /// Whether it has arithmetic whose rounding is fixed.
+    pub is_strict: bool,
+    /// Whether wrapping and dividing by zero only give poison.
+    pub prefers_poison: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,6 +113,7 @@ pub(super) struct Invocation {
     /// [`State::GUESSED`] once its behaviour is undefined.
     pub doubt: State,
     pub pixel: [u32; 2],
+    pub log: Log,
 }
 
 pub(super) struct Machine<'a> {
@@ -135,7 +128,11 @@ pub(super) struct Machine<'a> {
     pub out_of_bounds: u64,
     pub first_out_of_bounds: Option<usize>,
     pub first_undefined_result: Option<usize>,
-    pub undefined_behaviour: Option<(&'static str, usize)>,
+    /// Each kind that there was, with its first step.
+    pub hazards: Vec<(Hazard, usize)>,
+    pub scene: Scene,
+    /// What events have cost.
+    pub logged: u64,
 }
 
 impl Machine<'_> {
@@ -153,56 +150,53 @@ impl Machine<'_> {
         self.spend(cost).map(|()| start as usize)
     }
 
-    /// The invocation goes on, but nothing that it writes from here on can be relied on.
     #[cold]
-    pub fn doubt(&mut self, invocation: &mut Invocation, cause: &'static str, step: usize) {
-        invocation.doubt = State::GUESSED;
-        self.undefined_behaviour.get_or_insert((cause, step));
-    }
-
-    #[cold]
-    pub fn count_out_of_bounds(&mut self, step: usize) {
-        self.out_of_bounds += 1;
-        self.first_out_of_bounds.get_or_insert(step);
-    }
-
-    #[inline(always)]
-    pub fn load(&mut self, pointer: Cell, private: usize, pieces: &[Piece], out: &mut [Cell], step: usize) {
-        if self.memory.load(pointer, private, pieces, out) != Access::Inside {
-            self.count_out_of_bounds(step);
+    pub fn note(&mut self, hazard: Hazard, step: usize) {
+        if self.hazards.iter().all(|(known, _)| *known != hazard) {
+            self.hazards.push((hazard, step));
         }
     }
 
-    /// Returns the cause if the store's behaviour is undefined.
-    #[inline(always)]
-    fn store(
+    /// The invocation goes on, but perhaps nothing that it writes from here on can be relied on.
+    #[cold]
+    pub fn misbehave(&mut self, invocation: &mut Invocation, hazard: Hazard, step: usize) {
+        if hazard.derails() {
+            invocation.doubt = State::GUESSED;
+        }
+        self.note(hazard, step);
+    }
+
+    #[cold]
+    fn note_undefined_result(&mut self, pure: &Pure, step: usize) {
+        self.first_undefined_result.get_or_insert(step);
+        if matches!(pure, Pure::Lanes(lanes) if lanes.divides) && !self.code.prefers_poison {
+            self.note(Hazard::Division, step);
+        }
+    }
+
+    /// Makes an invocation's variable undefined.
+    pub fn forget(&mut self, invocation: &Invocation, region: u64) -> Result<()> {
+        let region = self.memory.regions[region as usize];
+        if region.private {
+            self.memory.forget(invocation.private + region.start, region.size as usize);
+        }
+        self.spend(u64::from(region.size) / 64)
+    }
+
+    /// Runs a function that never waits, in the middle of a step, and returns its scalar result.
+    pub fn call(
         &mut self,
-        by: &Invocation,
-        pointer: Cell,
-        pieces: &[Piece],
-        cells: &[Cell],
-        step: usize,
-    ) -> Option<&'static str> {
-        if by.helper && !self.memory.region(pointer.bits).private {
-            return None;
-        }
-        let aimless = pointer.state.has(State::UNKNOWN);
-        let doubt = if aimless { State::GUESSED } else { by.doubt };
-        let access = self.memory.store(pointer.bits, by.private, pieces, cells, doubt);
-        if access != Access::Inside {
-            self.count_out_of_bounds(step);
-        }
-        match access {
-            _ if aimless => Some("a store to an undefined address"),
-            Access::Stray => Some("a store out of bounds"),
-            _ => None,
-        }
-    }
-
-    pub fn store_cells(&mut self, by: &mut Invocation, pointer: Cell, pieces: &[Piece], cells: &[Cell], step: usize) {
-        if let Some(cause) = self.store(by, pointer, pieces, cells, step) {
-            self.doubt(by, cause, step);
-        }
+        function: &Function,
+        arguments: impl IntoIterator<Item = Cell>,
+        by: &mut Invocation,
+    ) -> Result<Cell> {
+        let registers = function.parameters.iter().flat_map(|slot| slot.range());
+        registers.zip(arguments).for_each(|(register, cell)| by.registers[register] = cell);
+        let (start, status) = (self.enter(function.entry)?, by.status);
+        let position = std::mem::take(&mut by.position);
+        self.advance_from(start, by)?;
+        (by.position, by.status) = (position, status);
+        Ok(by.registers[function.result.at as usize])
     }
 
     /// The bits to branch on. Under noise, an undefined value may be anything.
@@ -212,32 +206,26 @@ impl Machine<'_> {
         if !cell.state.has(State::UNKNOWN) {
             return cell.bits;
         }
-        self.doubt(invocation, "a branch on an undefined value", step);
+        self.misbehave(invocation, Hazard::BranchOnUndefined, step);
         let free = self.noise.variant != 0 && cell.state.has(State::UNDEFINED);
         if free { self.noise.random.below(2) } else { cell.bits }
     }
 
     pub fn advance(&mut self, invocation: &mut Invocation) -> Result<()> {
+        self.advance_from(invocation.position.pop().unwrap_or_default() as usize, invocation)
+    }
+
+    fn advance_from(&mut self, mut at: usize, invocation: &mut Invocation) -> Result<()> {
         let steps = &self.code.steps[..];
-        let mut at = invocation.position.pop().unwrap_or_default() as usize;
         loop {
             match steps[at] {
                 Step::Pure(ref pure) => {
                     if pure.run(&mut invocation.registers, &mut self.noise) {
-                        self.first_undefined_result.get_or_insert(at);
+                        self.note_undefined_result(pure, at);
                     }
                 }
-                Step::Load { to, pointer, ref pieces } => {
-                    let pointer = invocation.registers[pointer as usize];
-                    self.load(pointer, invocation.private, pieces, &mut invocation.registers[to as usize..], at);
-                }
-                Step::Store { from, pointer, ref pieces } => {
-                    let (pointer, cells) =
-                        (invocation.registers[pointer as usize], &invocation.registers[from as usize..]);
-                    if let Some(cause) = self.store(invocation, pointer, pieces, cells, at) {
-                        self.doubt(invocation, cause, at);
-                    }
-                }
+                Step::Load(ref load) => self.load_value(load, invocation, at)?,
+                Step::Store(ref store) => self.store_value(store, invocation, at)?,
                 Step::Jump(block) => {
                     at = self.enter(block)?;
                     continue;
@@ -272,10 +260,7 @@ impl Machine<'_> {
                     invocation.helper = true;
                     break;
                 }
-                Step::Unreachable => {
-                    self.doubt(invocation, "a path to an unreachable block", at);
-                    break;
-                }
+                Step::End => break,
                 ref other => self.uncommon(other, invocation, at)?,
             }
             at += 1;
@@ -288,46 +273,19 @@ impl Machine<'_> {
     fn uncommon(&mut self, step: &Step, invocation: &mut Invocation, at: usize) -> Result<()> {
         let register = |index: u32| invocation.registers[index as usize];
         match *step {
-            Step::Forget { region } => {
-                let region = self.memory.regions[region as usize];
-                self.spend(u64::from(region.size) / 64)?;
-                self.memory.forget(invocation.private + region.start, region.size as usize);
-            }
-            Step::CopyBytes { to, from, size } => {
-                let (to, from, size) = (register(to), register(from), register(size));
-                self.spend(size.bits)?;
-                for offset in 0..size.bits {
-                    let step_on = |pointer: Cell| Cell { bits: pointer.bits.wrapping_add(offset), ..pointer };
-                    let (byte, mut cell) = ([Piece { offset: 0, size: 1 }], [Cell::UNDEFINED]);
-                    self.load(step_on(from), invocation.private, &byte, &mut cell, at);
-                    self.store_cells(invocation, step_on(to).with(size.state), &byte, &cell, at);
-                }
-            }
+            Step::Forget { region } => self.forget(invocation, region.into())?,
+            Step::CopyBytes { to, from, size } => self.copy_bytes(invocation, [to, from, size].map(register), at)?,
             Step::ArrayLength { to, pointer, offset, stride } => {
                 let pointer = register(pointer);
                 let size = u64::from(self.memory.region(pointer.bits).size);
                 let length = size.saturating_sub(pointer.bits % REGION_SPAN).saturating_sub(offset) / stride;
-                invocation.registers[to as usize] = Cell::new(length).with(pointer.state);
+                invocation.registers[to as usize] = Cell::new(length).with(pointer.state.only(State::UNKNOWN));
             }
-            Step::Atomic(ref atomic) => {
-                let (pointer, value) = (register(atomic.pointer), atomic.value.map_or(Cell::new(1), register));
-                let mut old = [Cell::UNDEFINED];
-                self.load(pointer, invocation.private, &[atomic.piece], &mut old, at);
-                let [old] = old;
-                let new = match atomic.update {
-                    Update::Replace => value,
-                    Update::Combine(kernel) => {
-                        Cell::computed(kernel.apply([old.bits, value.bits, 0, 0]), old.state | value.state)
-                    }
-                    Update::ReplaceIf(expected) => {
-                        let expected = register(expected);
-                        if old.bits == expected.bits { value } else { old }.with(old.state | expected.state)
-                    }
-                };
-                self.store_cells(invocation, pointer, &[atomic.piece], &[new], at);
-                invocation.registers[atomic.to as usize] = if invocation.helper { Cell::UNDEFINED } else { old };
-            }
-            Step::Image(ref access) => self.access_image(access, invocation, at),
+            Step::Atomic(ref atomic) => self.update(atomic, invocation, at)?,
+            Step::Image(ref access) => self.access_image(access, invocation, at)?,
+            Step::Product(ref product) => self.multiply(product, invocation, at)?,
+            Step::Outside(ref outside) => self.reach_outside(outside, invocation)?,
+            Step::Check(ref check) => self.check(check, invocation, at),
             Step::Demote => invocation.helper = true,
             Step::IsHelper { to } => invocation.registers[to as usize] = Cell::new(invocation.helper.into()),
             Step::Fail(ref error) => return Err(Error::clone(error)),

@@ -22,18 +22,33 @@ pub(super) struct Region {
     pub robust: bool,
     /// Whether a write missed it. A compiler may hand that value to a later read of the same address.
     pub missed: bool,
+    pub role: Role,
+}
+
+/// What a region holds, as far as that means the same in any module.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Role {
+    #[default]
+    Own,
+    Handles,
+    /// The job's resource of this index.
+    Resource(u16),
 }
 
 /// Where one lane of a value lies, from the value's address.
-#[derive(Clone, Copy)]
-pub(super) struct Piece {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece {
     pub offset: u32,
     pub size: u8,
+    pub number: Number,
+    /// Those of the members that it lies in.
+    pub marks: State,
 }
 
 impl Piece {
-    pub fn of_leaf((offset, number): (u64, Number)) -> Piece {
-        Piece { offset: u32::try_from(offset).unwrap_or(u32::MAX), size: number.size() as u8 }
+    pub fn new(offset: u64, number: Number) -> Piece {
+        let offset = u32::try_from(offset).unwrap_or(u32::MAX);
+        Piece { offset, size: number.size() as u8, number, marks: State::default() }
     }
 }
 
@@ -44,6 +59,8 @@ pub(super) enum Access {
     /// Out of bounds, in a robust region.
     Contained,
     Stray,
+    /// Inside, but it stored poison where other invocations can read it.
+    Poisoned,
 }
 
 #[derive(Default)]
@@ -101,7 +118,7 @@ impl Memory {
                 access = if region.robust { Access::Contained } else { Access::Stray };
                 if region.robust && !region.missed { Cell::new(0) } else { Cell::UNDEFINED }
             }
-            .with(pointer.state);
+            .with((pointer.state | piece.marks).without(State::VOLATILE));
         }
         access
     }
@@ -114,6 +131,14 @@ impl Memory {
         if inside { cell[0].with(first_byte()) } else { Cell::UNDEFINED }
     }
 
+    /// Sets a scalar, which does not count as writing it.
+    pub fn poke(&mut self, address: u64, private: usize, piece: Piece, cell: Cell) {
+        if self.store(address, private, &[piece], &[cell], State::default()) == Access::Inside {
+            let start = self.locate(address, private).0 + piece.offset as usize;
+            self.states[start..start + usize::from(piece.size)].fill(cell.state.0);
+        }
+    }
+
     /// `extra` is added to the state of every byte written.
     #[inline(always)]
     pub fn store(&mut self, address: u64, private: usize, pieces: &[Piece], cells: &[Cell], extra: State) -> Access {
@@ -122,7 +147,10 @@ impl Memory {
         for (piece, cell) in pieces.iter().zip(cells) {
             if u64::from(piece.offset) + u64::from(piece.size) <= room {
                 let at = start + piece.offset as usize..start + piece.offset as usize + usize::from(piece.size);
-                let state = cell.state | extra | State::WRITTEN;
+                let state = cell.state | extra | piece.marks.only(State::RELAXED) | State::WRITTEN;
+                if state.has(State::POISON) && access == Access::Inside && !self.region(address).private {
+                    access = Access::Poisoned;
+                }
                 write_scalar(&mut self.states[at.clone()], u64::from(state.0) * 0x0101_0101_0101_0101);
                 write_scalar(&mut self.bytes[at], cell.bits);
             } else {

@@ -1,10 +1,10 @@
 //! The steps that touch nothing but registers.
 
 use super::floats::{Noise, Rounding};
-use super::registers::{Cell, Slot, UNDEFINED, ZERO};
+use super::registers::{Cell, FAR, Slot, UNDEFINED, ZERO};
 use crate::State;
 use smallvec::{SmallVec, smallvec};
-use spirel_eval::{Kernel, LaneKernel, Scalar};
+use spirel_eval::{Fitting, Kernel, LaneKernel, Operation, Scalar};
 
 /// An operand whose one value decides the result, whatever the other holds.
 #[derive(Clone, Copy)]
@@ -31,6 +31,14 @@ pub(crate) struct Lanes {
     pub absorbing: Absorbing,
     /// How many of the first operands have the result's type.
     pub like_result: u8,
+    /// The state of a result whose operands are outside the operation's domain.
+    pub failure: State,
+    /// What the result does not inherit from the operands.
+    pub dropped: State,
+    /// Whether such a result is undefined behaviour.
+    pub divides: bool,
+    /// Whether it converts between floats, which is exact but for how a driver rounds.
+    pub converts: bool,
 }
 
 /// An operation whose lanes depend on one another.
@@ -58,6 +66,15 @@ pub(crate) struct Index {
     pub ty: Scalar,
     pub stride: u64,
     pub bound: Bound,
+    pub picks: Picks,
+}
+
+/// Some indices must be the same in all invocations. A constant counts as picking data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Picks {
+    Data,
+    Descriptor,
+    PushConstant,
 }
 
 pub(crate) enum Pure {
@@ -72,6 +89,23 @@ pub(crate) enum Pure {
         from: u32,
         period: u32,
         count: u32,
+    },
+    Set {
+        to: u32,
+        cell: Cell,
+    },
+    /// Adds to the states of lanes, and takes from them.
+    Mark {
+        to: u32,
+        count: u32,
+        added: State,
+        dropped: State,
+    },
+    /// Combines all lanes of a vector that is too long for the evaluator.
+    Fold {
+        kernel: LaneKernel,
+        to: u32,
+        from: Slot,
     },
     Lanes(Lanes),
     Whole(Box<Whole>),
@@ -100,6 +134,8 @@ pub(crate) enum Pure {
         to: u32,
         base: u32,
         offset: u64,
+        /// Those of the members on the way.
+        marks: State,
         indices: Box<[Index]>,
     },
     FlushDenormals {
@@ -112,6 +148,16 @@ pub(crate) enum Pure {
 impl Pure {
     pub fn copy(to: u32, from: Slot) -> Pure {
         Pure::Copy { to, from: from.at, count: from.count }
+    }
+
+    pub fn mark(to: Slot, added: State) -> Pure {
+        Pure::Mark { to: to.at, count: to.count, added, dropped: State::default() }
+    }
+
+    /// Makes the step for `operation` round or saturate, and returns whether it can.
+    pub fn fit(&mut self, operation: Operation, fitting: Fitting) -> bool {
+        let Pure::Lanes(lanes) = self else { return false };
+        lanes.kernel.fitted(operation, fitting).map(|kernel| (lanes.kernel, lanes.converts) = (kernel, false)).is_some()
     }
 
     pub fn undefined(to: Slot) -> Pure {
@@ -129,6 +175,16 @@ impl Pure {
             Pure::Repeat { to, from, period, count } => {
                 (0..count).for_each(|lane| registers[(to + lane) as usize] = registers[(from + lane % period) as usize])
             }
+            Pure::Set { to, cell } => registers[to as usize] = cell,
+            Pure::Mark { to, count, added, dropped } => {
+                let lanes = &mut registers[to as usize..(to + count) as usize];
+                lanes.iter_mut().for_each(|lane| lane.state = lane.state.without(dropped) | added);
+            }
+            Pure::Fold { kernel, to, from } => {
+                let combine =
+                    |a: Cell, b: Cell| Cell::computed(kernel.apply([a.bits, b.bits, 0, 0]), a.state | b.state);
+                registers[to as usize] = registers[from.range()].iter().copied().reduce(combine).unwrap_or_default();
+            }
             Pure::Lanes(ref lanes) => return lanes.run(registers, noise),
             Pure::Whole(ref whole) => return whole.run(registers, noise),
             Pure::Select { to, count, condition, advance, yes, no } => (0..count).for_each(|lane| {
@@ -137,23 +193,28 @@ impl Pure {
                 let chosen = if condition.bits != 0 { yes } else { no };
                 // An undefined condition does no harm where both choices are the same.
                 let irrelevant = yes.bits == no.bits && !(yes.state | no.state).has(State::UNKNOWN);
-                let doubt = if irrelevant { 0 } else { condition.state.0 & State::UNKNOWN.0 };
-                registers[(to + lane) as usize] = chosen.with(State(doubt));
+                let is_poison = condition.state.has(State::POISON);
+                let doubt = if irrelevant && !is_poison { State::default() } else { condition.state };
+                registers[(to + lane) as usize] = chosen.with(doubt.only(State::UNKNOWN | State::POISON));
             }),
             Pure::Extract { to, from, count, index } => {
                 let index = registers[index as usize];
-                let at = if index.bits < count.into() { from + index.bits as u32 } else { UNDEFINED };
-                registers[to as usize] = registers[at as usize].with(index.state);
+                let lane = if index.bits < count.into() {
+                    registers[from as usize + index.bits as usize]
+                } else {
+                    Cell::POISON
+                };
+                registers[to as usize] = lane.with(index.state.only(State::UNKNOWN | State::POISON));
             }
             Pure::Insert { to, count, from, index } => {
                 let (index, value) = (registers[index as usize], registers[from as usize]);
                 let vector = &mut registers[to as usize..(to + count) as usize];
                 let doubt = vector.get_mut(index.bits as usize).map(|lane| *lane = value);
-                let doubt = doubt.map_or(State::UNDEFINED, |()| State(index.state.0 & State::UNKNOWN.0));
+                let doubt = doubt.map_or(Cell::POISON.state, |()| index.state.only(State::UNKNOWN | State::POISON));
                 vector.iter_mut().for_each(|lane| lane.state |= doubt);
             }
-            Pure::Chain { to, base, offset, ref indices } => {
-                registers[to as usize] = chain(registers, registers[base as usize], offset, indices);
+            Pure::Chain { to, base, offset, marks, ref indices } => {
+                registers[to as usize] = chain(registers, registers[base as usize].with(marks), offset, indices);
             }
             Pure::FlushDenormals { to, count, ty } => {
                 let exponent = ty.from_f64(f64::INFINITY);
@@ -167,13 +228,11 @@ impl Pure {
 
 #[inline(always)]
 fn chain(registers: &[Cell], base: Cell, offset: u64, indices: &[Index]) -> Cell {
-    /// Beyond any buffer, yet well within its region.
-    const FAR: u64 = 1 << 34;
     let (mut address, mut state) = (base.bits.wrapping_add(offset), base.state);
     for index in indices {
         let cell = registers[index.at as usize];
         let value = index.ty.to_i64(cell.bits) as u64;
-        state |= State(cell.state.0 & State::UNKNOWN.0);
+        state |= cell.state.only(State::UNKNOWN | State::NON_UNIFORM);
         address = address.wrapping_add(match index.bound {
             Bound::Length(length) if value >= length => return Cell { bits: 0, state },
             Bound::Buffer => value.saturating_mul(index.stride).min(FAR),
@@ -189,18 +248,23 @@ impl Lanes {
         let (mut at, mut undefined) = (self.args, false);
         for to in self.to..self.to + self.count {
             let operands = at.map(|register| registers[register as usize]);
-            let state = operands.iter().fold(self.looseness, |state, cell| state | cell.state);
+            let state = operands.iter().fold(self.looseness, |state, cell| state | cell.state).without(self.dropped);
             registers[to as usize] = match state.has(State::UNKNOWN) || noise.variant != 0 {
                 true => self.doubtful(operands, state, noise),
                 false => {
                     let bits = self.kernel.apply(operands.map(|cell| cell.bits));
                     undefined |= bits.is_none();
-                    Cell::computed(bits, state)
+                    self.result(bits, state)
                 }
             };
             at = std::array::from_fn(|n| at[n] + u32::from(self.advance[n]));
         }
         undefined
+    }
+
+    #[inline(always)]
+    fn result(&self, bits: Option<u64>, state: State) -> Cell {
+        bits.map_or(Cell { bits: 0, state: self.failure }, Cell::new).with(state)
     }
 
     #[inline(never)]
@@ -220,7 +284,7 @@ impl Lanes {
         {
             bits[1] = bits[0];
         }
-        let mut result = Cell::computed(self.kernel.apply(bits), state);
+        let mut result = self.result(self.kernel.apply(bits), state);
         if self.operand_ty.is_float() {
             result.state.0 &= !State::NAN_BITS.0;
             if self.ty.is_float() && self.ty.to_f64(result.bits).is_nan() {
@@ -228,13 +292,18 @@ impl Lanes {
             }
         }
         let mut floats = bits.into_iter().take(self.like_result.into()).map(|bits| self.ty.to_f64(bits));
-        if self.looseness.has(State::LOOSE) { noise.shake(self.ty, result, &mut floats) } else { result }
+        let converts_loosely = self.converts && (state.has(State::LOOSE) || noise.rounding == Rounding::Coarse);
+        if self.looseness.has(State::LOOSE) || converts_loosely {
+            noise.shake(self.ty, result, &mut floats)
+        } else {
+            result
+        }
     }
 
     fn absorb(&self, operands: [Cell; 2]) -> Option<Cell> {
         let deciding = match self.absorbing {
             Absorbing::Nothing => return None,
-            _ if self.ty != Scalar::Bool && operands.iter().any(|cell| cell.state.has(State::POISON)) => return None,
+            _ if operands.iter().any(|cell| cell.state.has(State::POISON)) => return None,
             Absorbing::Zero => 0,
             Absorbing::Ones => self.ty.mask(),
         };

@@ -6,6 +6,8 @@ use crate::{Error, State};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
+/// Beyond any buffer, yet well within its region.
+pub(crate) const FAR: u64 = 1 << 34;
 const MAX_REGISTERS: u64 = 1 << 22;
 /// A register that always holds a defined zero.
 pub(crate) const ZERO: u32 = 0;
@@ -21,6 +23,7 @@ pub(crate) struct Cell {
 
 impl Cell {
     pub const UNDEFINED: Cell = Cell { bits: 0, state: State::UNDEFINED };
+    pub const POISON: Cell = Cell { bits: 0, state: State(State::UNDEFINED.0 | State::POISON.0) };
 
     #[inline]
     pub fn new(bits: u64) -> Cell {
@@ -30,12 +33,17 @@ impl Cell {
     /// The result of an operation on operands whose states add up to `state`.
     #[inline]
     pub fn computed(bits: Option<u64>, state: State) -> Cell {
-        bits.map_or(Cell::UNDEFINED.with(State::POISON), Cell::new).with(state)
+        bits.map_or(Cell::UNDEFINED, Cell::new).with(state)
     }
 
     #[inline]
     pub fn with(self, state: State) -> Cell {
         Cell { bits: self.bits, state: self.state | state }
+    }
+
+    /// A pointer some bytes further on. One that would leave its region only points beyond the end.
+    pub fn beyond(self, bytes: u64) -> Cell {
+        Cell { bits: self.bits.wrapping_add(bytes.min(FAR)), ..self }
     }
 }
 

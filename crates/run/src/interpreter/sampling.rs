@@ -3,6 +3,7 @@
 use super::memory::{Memory, Piece, REGION_SPAN};
 use super::registers::Cell;
 use crate::{Image, ImageKind, Sampler, State};
+use spirel_grammar::SamplerAddressingMode;
 
 /// In texels.
 const FARTHEST: f64 = (1 << 24) as f64;
@@ -26,9 +27,25 @@ pub(super) struct Texel {
     pub sample: i64,
 }
 
+/// A job's sampler, or one that a kernel declares.
+#[derive(Clone, Copy)]
+pub(super) struct Filter {
+    pub linear: bool,
+    pub edge: SamplerAddressingMode,
+    /// Whether coordinates run from 0 to 1, and not in texels.
+    pub normalized: bool,
+}
+
+impl From<Sampler> for Filter {
+    fn from(Sampler { linear, repeat, .. }: Sampler) -> Filter {
+        let edge = if repeat { SamplerAddressingMode::Repeat } else { SamplerAddressingMode::ClampToEdge };
+        Filter { linear, edge, normalized: true }
+    }
+}
+
 pub(super) struct Texture<'a> {
     pub image: &'a Image,
-    pub sampler: Sampler,
+    pub sampler: Filter,
     pub address: u64,
     pub memory: &'a Memory,
 }
@@ -51,8 +68,8 @@ fn project(direction: [f64; 3]) -> (usize, [f64; 3]) {
 
 impl Texture<'_> {
     pub fn pieces(&self) -> [Piece; 4] {
-        let size = self.image.form.number.size() as u8;
-        [0, 1, 2, 3].map(|channel| Piece { offset: channel * u32::from(size), size })
+        let number = self.image.form.number;
+        [0, 1, 2, 3].map(|channel| Piece::new(channel * number.size() as u64, number))
     }
 
     /// An address that is out of bounds.
@@ -110,8 +127,7 @@ impl Texture<'_> {
         let is_cube = self.image.form.kind == ImageKind::Cube;
         let (faces, (face, point)) = if is_cube { (6, project(point)) } else { (1, (0, point)) };
         let layer = (libm::rint(layer) as i64).clamp(0, (self.image.layers / faces) as i64 - 1);
-        let extent = self.image.level_extent(level);
-
+        let extent = if self.sampler.normalized { self.image.level_extent(level) } else { [1; 3] };
         let position = |axis: usize| (point[axis] * extent[axis] as f64 + offset[axis]).clamp(-FARTHEST, FARTHEST);
         (layer * faces as i64 + face as i64, std::array::from_fn(position))
     }
@@ -140,9 +156,17 @@ impl Texture<'_> {
             let (face, position) = project(direction);
             (layer, point) = (layer - layer % 6 + face as i64, position.map(|it| (it * extent[0] as f64) as i64));
         }
-        let wrapped = |axis: usize| match self.sampler.repeat && !is_cube {
-            true => point[axis].rem_euclid(extent[axis]),
-            false => point[axis].clamp(0, extent[axis] - 1),
+        let edge = if is_cube { SamplerAddressingMode::ClampToEdge } else { self.sampler.edge };
+        let is_outside = (0..3).any(|axis| !(0..extent[axis]).contains(&point[axis]));
+        match edge {
+            SamplerAddressingMode::Clamp if is_outside => return [Cell::new(0); 4],
+            SamplerAddressingMode::None if is_outside => return [Cell::UNDEFINED; 4],
+            _ => {}
+        }
+        let wrapped = |axis: usize| match (edge, point[axis].rem_euclid(2 * extent[axis])) {
+            (SamplerAddressingMode::Repeat, twice) => twice % extent[axis],
+            (SamplerAddressingMode::RepeatMirrored, twice) => twice.min(2 * extent[axis] - 1 - twice),
+            _ => point[axis].clamp(0, extent[axis] - 1),
         };
         let texel = Texel { point: std::array::from_fn(wrapped), layer, level: level as i64, sample: 0 };
         let mut channels = self.load(Cell::new(self.address_of(texel).unwrap_or(0)));

@@ -1,7 +1,9 @@
 //! Takes the invocations of a workgroup in turn, and lets those that wait for one another go on together.
 
+use super::group::Action;
 use super::machine::{Invocation, Machine, Status, Step};
 use crate::error::Result;
+use crate::hazard::Hazard;
 
 impl Machine<'_> {
     /// Runs a workgroup, a subgroup or one invocation to its end.
@@ -20,13 +22,13 @@ impl Machine<'_> {
             active.extend((0..live.len()).filter(|&lane| live[lane].status == Status::Waiting));
             let Some(&first) = active.first() else { return Ok(()) };
             if active.iter().all(|&lane| live[lane].position == live[first].position) {
-                self.release(live, &active, live.len());
+                self.release(live, &active, live.len())?;
                 continue;
             }
             for &lane in &active {
                 let step = live[lane].position.last().map_or(0, |&step| step as usize);
-                self.doubt(&mut live[lane], "a barrier in divergent control flow", step);
-                self.release(live, &[lane], live.len());
+                self.misbehave(&mut live[lane], Hazard::DivergentBarrier, step);
+                self.release(live, &[lane], live.len())?;
             }
         }
     }
@@ -51,19 +53,23 @@ impl Machine<'_> {
                 |invocation: &Invocation| invocation.status == Status::Waiting && invocation.position == *hindmost;
             active.clear();
             active.extend((0..subgroup.len()).filter(|&lane| is_there(&subgroup[lane])));
-            self.release(subgroup, active, self.job.subgroup_size as usize);
+            self.release(subgroup, active, self.job.subgroup_size as usize)?;
         }
     }
 
     /// Takes the step at which the `active` lanes wait.
-    fn release(&mut self, group: &mut [Invocation], active: &[usize], width: usize) {
-        if let Some(Step::Wait(collective)) = group[active[0]].position.last().map(|&at| &self.code.steps[at as usize])
-        {
-            collective.run(group, active, width);
+    fn release(&mut self, group: &mut [Invocation], active: &[usize], width: usize) -> Result<()> {
+        let step = group[active[0]].position.last().map_or(0, |&step| step as usize);
+        if let Step::Wait(collective) = &self.code.steps[step] {
+            match &collective.action {
+                Action::Joint(joint) => self.run_joint(joint, group, active, step)?,
+                _ => collective.run(group, active, width).iter().for_each(|&hazard| self.note(hazard, step)),
+            }
         }
         for &lane in active {
             group[lane].position.last_mut().into_iter().for_each(|step| *step += 1);
             group[lane].status = Status::Ready;
         }
+        Ok(())
     }
 }

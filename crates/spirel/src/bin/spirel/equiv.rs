@@ -87,6 +87,7 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
     let (status, advice) = match &verdict {
         Verdict::Same(_) => (0, "This is a test on made-up inputs, not a proof.\n".into()),
         Verdict::Unknown(_) => (CANNOT_JUDGE, String::new()),
+        Verdict::Different(difference) if difference.is_promise => (1, "This shows without running them.\n".into()),
         Verdict::Different(difference) => {
             let options = job_options(difference, &first, args.write_job.as_deref())?;
             if args.write_job.as_deref().is_some_and(files::is_standard_output) {

@@ -26,6 +26,9 @@ impl<'a> Module<'a> {
         let header = parse_header(&words)?;
         let mut parser = Parser::new(&words, header.bound);
         while parser.short_instructions() < words.len() {
+            if parser.declarations() {
+                continue;
+            }
             match parser.instruction() {
                 Ok(()) => {}
                 Err(Fault::UnknownOpcode(_) | Fault::UnknownExtInst { .. } | Fault::UnknownEnumerant { .. })
@@ -57,6 +60,23 @@ fn parse_header(words: &[u32]) -> Result<Header, Fault> {
         [MAGIC, ..] => Err(Fault::ShortHeader),
         _ => Err(not_spirv(crate::to_bytes(words))),
     }
+}
+
+/// Whether the last of the words, and no other, has a zero byte.
+#[inline]
+fn is_one_string(words: &[u32]) -> bool {
+    let has_zero = |word: &u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080 != 0;
+    words.split_last().is_some_and(|(last, others)| has_zero(last) && !others.iter().any(has_zero))
+}
+
+/// Whether a decoration is one of the common ones whose only parameter is a number.
+#[inline]
+fn takes_a_number(decoration: u32) -> bool {
+    use spirel_grammar::Decoration as D;
+    matches!(
+        D(decoration),
+        D::SpecId | D::ArrayStride | D::MatrixStride | D::Location | D::Binding | D::DescriptorSet | D::Offset
+    )
 }
 
 struct Parser<'w> {
@@ -106,6 +126,44 @@ impl<'w> Parser<'w> {
         self.kinds[at..at + SHORT_WORDS].fill(Kind::Continuation);
         self.at = at;
         at
+    }
+
+    /// Takes a run of the names, decorations and constants that have no short form but are a quarter of a module.
+    /// Returns whether there was one.
+    #[inline]
+    fn declarations(&mut self) -> bool {
+        let start = self.at;
+        while let Some(&first) = self.words.get(self.at) {
+            let (op, len) = (Op(first as u16), (first >> 16) as u16);
+            let Some(args) = self.words.get(self.at + 1..self.at + len as usize) else { break };
+            let (mut ty, mut id) = (0, 0);
+            let kinds = match (op, args) {
+                (Op::Name, [(1..), text @ ..]) if is_one_string(text) => {
+                    [Kind::IdRef, Kind::LiteralString, Kind::Continuation, Kind::Continuation]
+                }
+                (Op::MemberName, [(1..), _, text @ ..]) if is_one_string(text) => {
+                    [Kind::IdRef, Kind::LiteralInteger, Kind::LiteralString, Kind::Continuation]
+                }
+                (Op::Decorate, &[(1..), kind, _]) if takes_a_number(kind) => {
+                    [Kind::IdRef, Kind::Decoration, Kind::LiteralInteger, Kind::Continuation]
+                }
+                (Op::MemberDecorate, &[(1..), _, kind, _]) if takes_a_number(kind) => {
+                    [Kind::IdRef, Kind::LiteralInteger, Kind::Decoration, Kind::LiteralInteger]
+                }
+                (Op::Constant, &[own_type, own @ (1..), _])
+                    if self.defs.get(own) == 0 && self.number_type(own_type).is_some_and(|it| it.width() <= 32) =>
+                {
+                    (ty, id) = (own_type, own);
+                    *self.defs.get_mut(id) = self.records.len() as u32 + 1;
+                    [Kind::IdResultType, Kind::IdResult, Kind::LiteralContextDependentNumber, Kind::Continuation]
+                }
+                _ => break,
+            };
+            self.kinds[self.at + 1..][..kinds.len()].copy_from_slice(&kinds);
+            self.records.push(Record { offset: self.at as u32, ty, id, op, len });
+            self.at += len as usize;
+        }
+        self.at > start
     }
 
     #[inline]
@@ -257,10 +315,12 @@ impl<'w> Parser<'w> {
         if self.at > self.end { Err(Fault::MissingOperand(Kind::LiteralContextDependentNumber)) } else { Ok(()) }
     }
 
+    #[inline]
     fn record(&self, id: u32) -> Option<&Record> {
         self.records.get((self.defs.get(id) as usize).checked_sub(1)?)
     }
 
+    #[inline]
     fn number_type(&self, id: u32) -> Option<NumberType> {
         let ty = self.record(id)?;
         NumberType::declared_by(ty.op, &self.words[ty.offset as usize..][2..ty.len as usize])
@@ -313,5 +373,45 @@ mod tests {
             }
         }
         assert!(taken > 5000, "{taken}");
+    }
+
+    #[test]
+    fn declarations_agree_with_the_grammar() {
+        let (mut rng, mut taken) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), [0; 5]);
+        let values = [0, 1, 1, 2, 3, 6, 7, 11, 30, 33, 34, 35, 0x61, 0x6161_6161, 0x6100_6161, 0x8080_8001];
+        for (kind, op) in
+            [Op::Name, Op::MemberName, Op::Decorate, Op::MemberDecorate, Op::Constant].into_iter().enumerate()
+        {
+            for len in (0..=6).flat_map(|len| [len; 1000]) {
+                // A 32-bit and a 64-bit type come first.
+                let mut words = vec![
+                    MAGIC,
+                    0x1_0000,
+                    0,
+                    40,
+                    0,
+                    0x4_0015,
+                    1,
+                    32,
+                    0,
+                    0x4_0015,
+                    2,
+                    64,
+                    0,
+                    len << 16 | u32::from(op.0),
+                ];
+                words.extend((1..len).map(|_| values.choose(&mut rng).unwrap()));
+                words.extend([0; SHORT_WORDS]);
+                let [mut quick, mut long] = [Parser::new(&words, 40), Parser::new(&words, 40)];
+                assert_eq!(quick.short_instructions(), long.short_instructions());
+                if quick.declarations() {
+                    assert!(long.instruction().is_ok(), "{words:x?}");
+                    assert_eq!((quick.at, quick.records[2], &quick.kinds), (long.at, long.current, &long.kinds));
+                    assert!(values.iter().all(|&id| quick.defs.get(id) == long.defs.get(id)));
+                    taken[kind] += 1;
+                }
+            }
+        }
+        assert!(taken.iter().all(|&count| count > 20), "{taken:?}");
     }
 }

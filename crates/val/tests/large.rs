@@ -1,7 +1,7 @@
 //! Inputs that are large, deep or damaged. Work that grows too fast shows as a test that never ends.
 
 use spirel_binary::Module;
-use spirel_text::{AssembleOptions, assemble};
+use spirel_text::assemble;
 use spirel_val::{ERROR_LIMIT, Options, Report, validate};
 
 fn words(decorations: &str, globals: &str, body: &str) -> Vec<u32> {
@@ -12,8 +12,9 @@ fn words(decorations: &str, globals: &str, body: &str) -> Vec<u32> {
         %true = OpConstantTrue %bool %zero = OpConstant %uint 0 {globals}
         %main = OpFunction %void None %fn %entry = OpLabel {body} OpReturn OpFunctionEnd"
     );
-    let target_env = "vulkan1.1".parse().ok();
-    assemble(text.as_bytes(), &AssembleOptions { target_env, ..Default::default() }).unwrap()
+    let mut words = assemble(text.as_bytes(), &Default::default()).unwrap();
+    words[1] = vulkan().target_env.spirv.word();
+    words
 }
 
 fn vulkan() -> Options {
@@ -102,4 +103,64 @@ fn every_change_of_one_word_gets_a_verdict() {
         }
     }
     assert!(rejected > 1000, "{rejected}");
+}
+
+#[test]
+fn a_uniform_block_is_read_only_through_any_number_of_copies() {
+    let copies = each(1..50_000, |n| format!("%p{n} = OpCopyObject %ptr %p{} %v{n} = OpLoad %block %p{n}", n - 1));
+    let stores = each(1..50_000, |n| format!("OpStore %p{n} %v{n}"));
+    let report = |kind, tail: &str| {
+        let decorations = format!(
+            "OpDecorate %block {kind} OpMemberDecorate %block 0 Offset 0 OpDecorate %p0 DescriptorSet 0 OpDecorate %p0 Binding 0"
+        );
+        let globals = "%block = OpTypeStruct %uint %ptr = OpTypePointer Uniform %block %p0 = OpVariable %ptr Uniform";
+        verdict(words(&decorations, globals, &format!("{copies} {tail}")), &vulkan())
+    };
+    assert_eq!(report("BufferBlock", &stores), Ok(()));
+    assert!(report("Block", "OpStore %p49999 %v1").unwrap_err().diagnostics[0].message.contains("read-only"));
+}
+
+#[test]
+fn dominators_of_a_long_path_that_ends_in_a_wide_fan_are_quick() {
+    // Every leaf is reached from both ends of the path, so the search for its dominator has the whole path to climb.
+    let fan = each(1..16_000, |n| format!("{n} %leaf{n}"));
+    let path = each(0..200_000, |n| format!("%p{n} = OpLabel OpBranch %p{}", n + 1));
+    let leaves = each(0..16_000, |n| format!("%leaf{n} = OpLabel OpReturn"));
+    let text = format!(
+        "OpCapability Kernel OpCapability Linkage OpMemoryModel Logical OpenCL
+        %void = OpTypeVoid %fn = OpTypeFunction %void %uint = OpTypeInt 32 0 %zero = OpConstant %uint 0
+        %f = OpFunction %void None %fn %entry = OpLabel OpSwitch %zero %p0 {fan}
+        {path} %p200000 = OpLabel OpSwitch %zero %leaf0 {fan} {leaves} OpFunctionEnd"
+    );
+    assert_eq!(verdict(assemble(text.as_bytes(), &Default::default()).unwrap(), &Options::default()), Ok(()));
+}
+
+#[test]
+fn deep_arrays_and_repeated_copies_cost_their_types_once() {
+    let arrays = |name: &str| each(1..15_000, |n| format!("%{name}{n} = OpTypeArray %{name}{} %one", n - 1));
+    let strides =
+        each(0..15_000, |n| format!("OpDecorate %a{n} ArrayStride 4 OpMemberDecorate %block {n} Offset {}", 4 * n));
+    let mut module = words(
+        &format!("OpDecorate %block Block {strides}"),
+        &format!(
+            "%one = OpConstant %uint 1 %a0 = OpTypeArray %uint %one %b0 = OpTypeArray %uint %one {} {}
+            %block = OpTypeStruct {} %ptr = OpTypePointer PushConstant %block %data = OpVariable %ptr PushConstant
+            %deep = OpUndef %a14999",
+            arrays("a"),
+            arrays("b"),
+            each(0..15_000, |n| format!("%a{n}")),
+        ),
+        &each(0..15_000, |n| format!("%copy{n} = OpCopyLogical %b14999 %deep")),
+    );
+
+    module[1] = 0x1_0400;
+    assert_eq!(verdict(module, &Options { target_env: "vulkan1.2".parse().unwrap(), ..Options::default() }), Ok(()));
+}
+
+#[test]
+fn many_groups_and_repeats_on_one_target_are_quick() {
+    let groups = each(0..30_000, |n| {
+        format!("OpDecorate %g{n} RelaxedPrecision %g{n} = OpDecorationGroup OpGroupDecorate %g{n} %zero")
+    });
+    assert_eq!(verdict(words(&groups, "", ""), &vulkan()), Ok(()));
 }

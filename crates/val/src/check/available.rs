@@ -8,6 +8,12 @@ use spirel_grammar::{
     Version,
 };
 
+/// Whether every module may use it.
+#[inline]
+fn is_everywhere(entry: &Entry) -> bool {
+    entry.version.minor == 0 && entry.last_version == Version::NEVER && entry.capabilities().is_empty()
+}
+
 fn capabilities(i: &At<'_>, entry: &Entry) -> Check {
     let any = entry.capabilities();
     let vuid = || match entry.name() {
@@ -48,6 +54,9 @@ fn introduced(i: &At<'_>, entry: &Entry) -> Check {
 
 pub fn opcode(i: &At<'_>) -> Check {
     let Some(entry) = i.op.entry() else { fail!(Version, "the opcode {} is unknown", i.op.0) };
+    if is_everywhere(entry) {
+        return Ok(());
+    }
     let is_reserved = (Op::ImageSparseSampleProjImplicitLod..=Op::ImageSparseSampleProjDrefExplicitLod).contains(&i.op);
     ensure!(!is_reserved, Version, "{} is reserved", i.op);
     let is_amd_group = (Op::GroupIAddNonUniformAMD..=Op::GroupSMaxNonUniformAMD).contains(&i.op);
@@ -77,7 +86,7 @@ pub fn operand(i: &At<'_>, kind: OperandKind, value: u32) -> Check {
 
 #[inline]
 fn enumerant(i: &At<'_>, kind: OperandKind, value: u32) -> Check {
-    let Some(entry) = kind.enumerants().get(value) else { return Ok(()) };
+    let Some(entry) = kind.enumerants().get(value).filter(|entry| !is_everywhere(entry)) else { return Ok(()) };
     match kind {
         // Compilers declare these in every vertex output block, used or not.
         OperandKind::BuiltIn

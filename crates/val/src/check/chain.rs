@@ -141,6 +141,9 @@ pub fn compare(i: &At<'_>) -> Check {
     let class = left.class;
     let is_comparable = match i.addressing {
         AddressingModel::Logical => i.may_vary(class),
+        AddressingModel::PhysicalStorageBuffer64 => {
+            class != S::PhysicalStorageBuffer && i.has(C::VariablePointersStorageBuffer)
+        }
         _ => class != S::PhysicalStorageBuffer,
     };
     ensure!(is_comparable, Pointer, "{class} pointers cannot be compared with these capabilities");

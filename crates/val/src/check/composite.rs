@@ -4,8 +4,8 @@ use super::At;
 use crate::facts::{Facts, Type, has};
 use crate::fault::Check;
 use crate::want::*;
-use rustc_hash::FxHashSet;
-use spirel_grammar::Op;
+
+use spirel_grammar::{Decoration, Op};
 
 const MOST_INDEXES: usize = 255;
 
@@ -117,7 +117,11 @@ pub fn copy(i: &At<'_>) -> Check {
 pub fn copy_logical(i: &At<'_>) -> Check {
     let (source, result) = (i.t(0), i.result);
     ensure!(source != result, Composite, "the types must differ, but both are {result}");
-    ensure!(match_logically(i, source, result, |_, _| true), Composite, "{source} and {result} do not match logically");
+    ensure!(
+        match_logically(i, source, result, Likeness::Build),
+        Composite,
+        "{source} and {result} do not match logically"
+    );
     Ok(())
 }
 
@@ -129,21 +133,49 @@ pub fn transpose(i: &At<'_>) -> Check {
     Ok(())
 }
 
-/// Whether two types are arrays or structs of the same build, each pair of which `agree`.
-pub fn match_logically(
-    facts: &Facts<'_>,
-    left: &Type<'_>,
-    right: &Type<'_>,
-    agree: impl Fn(&Type<'_>, &Type<'_>) -> bool,
-) -> bool {
-    let (mut work, mut seen) = (vec![(left.id, right.id)], FxHashSet::default());
+/// What two types must share besides their build.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Likeness {
+    Build,
+    /// They are structs all the way down, and no offsets differ.
+    Offsets,
+    /// The second has only decorations that the first has too.
+    Decorations,
+}
+
+impl Likeness {
+    pub fn holds(self, facts: &Facts<'_>, left: &Type<'_>, right: &Type<'_>) -> bool {
+        match self {
+            Likeness::Build => true,
+            Likeness::Offsets => {
+                let mut offsets =
+                    facts.all_decorations(left.id).iter().filter(|applied| applied.kind == Decoration::Offset);
+                left.is_struct()
+                    && offsets.all(|own| {
+                        facts.decoration(right.id, own.member, own.kind).is_none_or(|other| other == own.value())
+                    })
+            }
+            Likeness::Decorations => facts.all_decorations(right.id).iter().all(|own| {
+                facts
+                    .decorations_of(left.id, own.member)
+                    .iter()
+                    .any(|other| (other.kind, other.params) == (own.kind, own.params))
+            }),
+        }
+    }
+}
+
+/// Whether two types are arrays or structs of the same build, and alike at each level.
+pub fn match_logically(facts: &Facts<'_>, left: &Type<'_>, right: &Type<'_>, likeness: Likeness) -> bool {
+    // The pairs stay for later instructions, unless one of them fails.
+    let (mut work, mut seen) = (vec![(left.id, right.id)], facts.alike.take());
     while let Some(pair) = work.pop() {
-        if pair.0 == pair.1 || !seen.insert(pair) {
+        if pair.0 == pair.1 || !seen.insert((pair, likeness)) {
             continue;
         }
         let (left, right) = (facts.ty(pair.0), facts.ty(pair.1));
         match (left.op, right.op) {
-            _ if !agree(left, right) => return false,
+            _ if !likeness.holds(facts, left, right) => return false,
             (Op::TypeArray, Op::TypeArray) if left.arg(1) == right.arg(1) => work.push((left.element, right.element)),
             (Op::TypeStruct, Op::TypeStruct) if left.count == right.count => {
                 work.extend(left.args.iter().copied().zip(right.args.iter().copied()))
@@ -151,5 +183,6 @@ pub fn match_logically(
             _ => return false,
         }
     }
+    facts.alike.replace(seen);
     true
 }

@@ -1,6 +1,6 @@
 //! Functions, calls, phis, and the operands of branches.
 
-use super::{At, composite};
+use super::{At, Likeness, composite};
 use crate::facts::{Type, bits_of};
 use crate::fault::Check;
 use crate::stages;
@@ -47,19 +47,10 @@ pub fn call(i: &At<'_>) -> Check {
 }
 
 fn point_alike(i: &At<'_>, left: &Type<'_>, right: &Type<'_>) -> bool {
-    // The parameter's type may have only decorations that the argument's has too.
-    let agree = |left: &Type<'_>, right: &Type<'_>| {
-        let mut wanted = i.all_decorations(right.id).iter();
-        wanted.all(|own| {
-            i.decorations_of(left.id, own.member)
-                .iter()
-                .any(|other| (other.kind, other.params) == (own.kind, own.params))
-        })
-    };
     left.is_pointer()
         && right.is_pointer()
-        && agree(left, right)
-        && composite::match_logically(i, i.pointee(left), i.pointee(right), agree)
+        && Likeness::Decorations.holds(i, left, right)
+        && composite::match_logically(i, i.pointee(left), i.pointee(right), Likeness::Decorations)
 }
 
 fn pointer_argument(i: &At<'_>, id: u32, class: S) -> Check {

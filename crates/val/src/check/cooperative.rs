@@ -33,7 +33,12 @@ pub fn matrix_type(i: &At<'_>) -> Check {
     let Some(scope) = i.constant(i.arg(SCOPE)).map(|scope| Scope(scope as u32)) else { return Ok(()) };
     let is_local = matches!(scope, Scope::Workgroup | Scope::Subgroup);
     ensure!(is_local, Scope["Scope-12243"], "the scope must be Workgroup or Subgroup, not {scope}");
-    for entry in i.entry_points.iter().filter(|_| scope == Scope::Workgroup) {
+    Ok(())
+}
+
+/// Checks the entry points against the module's first matrix with Workgroup scope.
+pub fn workgroup_matrix(i: &At<'_>) -> Check {
+    for entry in &i.entry_points {
         let sizes = i.mode(entry.function, ExecutionMode::LocalSizeId);
         let is_sized = sizes.or(i.mode(entry.function, ExecutionMode::LocalSize)).is_some();
         ensure!(

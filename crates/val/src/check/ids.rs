@@ -82,7 +82,8 @@ pub fn check(i: &At<'_>, memo: &mut Memo<'_>) -> Check {
         _ => first_sight(i, memo)?.0,
     };
     if i.inst.ty() != 0 {
-        let is_plain = !matches!(i.result.op, Op::Nop | Op::TypeFunction) && i.block != 0;
+        let is_declared = i.block != 0 || i.def(i.result.id).place as usize <= i.inst.index();
+        let is_plain = !matches!(i.result.op, Op::Nop | Op::TypeFunction) && is_declared;
         if !is_plain || i.result.is_pointer() && takes & MAKES_POINTER == 0 {
             result(i, takes)?;
         }
@@ -173,7 +174,7 @@ fn result(i: &At<'_>, takes: u16) -> Check {
     ensure!(def.is & is::TYPE != 0, Use, "the result type %{id} must be a type, but is an {}", def.op);
     ensure!(def.place as usize <= i.inst.index(), Undefined, "%{id} is used before its definition");
     ensure!(def.op != Op::TypeFunction, Use, "no value has the function type %{id}");
-    if i.result.is_pointer() {
+    if i.result.is_pointer() && i.block != 0 {
         i.in_stages_of(i.result.class)?;
     }
     if takes & MAKES_POINTER == 0 && i.is_logical_pointer(i.result) {

@@ -423,7 +423,7 @@ fn texel_pointer(i: &At<'_>) -> Check {
 
 fn query(i: &At<'_>) -> Check {
     let image = Image::of(i, if i.op == Op::ImageQueryLod { SAMPLED_IMAGE } else { IMAGE })?;
-    let is_attachment = i.vulkan && i.type_of(origin(i, 0, 0)).class == StorageClass::TileAttachmentQCOM;
+    let is_attachment = i.type_of(origin(i, 0, 0)).class == StorageClass::TileAttachmentQCOM;
     ensure!(!is_attachment, Image["TileAttachmentQCOM-10697"], "a tile attachment cannot be queried");
     match i.op {
         Op::ImageQueryLod => {

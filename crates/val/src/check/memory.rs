@@ -1,6 +1,6 @@
 //! Loads, stores and copies, and their memory operands.
 
-use super::{At, composite, scope};
+use super::{At, Likeness, composite, scope};
 use crate::facts::{Type, has};
 use crate::fault::Check;
 use crate::stages;
@@ -142,21 +142,17 @@ pub fn writes_through(i: &At<'_>, n: usize) {
 fn unusual_store(i: &At<'_>, pointer: &Type<'_>, object: &Type<'_>) -> Check {
     let pointee = i.pointee(pointer);
     ensure!(object.id != 0 && !object.is(VOID), Access, "%{} is not a value, so it cannot be stored", i.arg(1));
-    if pointee.id != 0 && !(i.options.relax_struct_store && pointee.is_struct() && laid_out_alike(i, pointee, object)) {
+    if pointee.id != 0
+        && !(i.options.relax_struct_store
+            && pointee.is_struct()
+            && composite::match_logically(i, pointee, object, Likeness::Offsets))
+    {
         i.takes_type(1, pointee)?;
     }
     let is_handle = i.innermost(object).is_descriptor();
     let is_allowed = !(i.vulkan && is_handle) || i.options.before_hlsl_legalization;
     ensure!(is_allowed, Access["OpTypeImage-06924"], "{object} is a handle, so it cannot be stored");
     small(object)
-}
-
-fn laid_out_alike(i: &At<'_>, left: &Type<'_>, right: &Type<'_>) -> bool {
-    composite::match_logically(i, left, right, |left, right| {
-        let mut offsets = i.all_decorations(left.id).iter().filter(|applied| applied.kind == Decoration::Offset);
-        left.is_struct()
-            && offsets.all(|own| i.decoration(right.id, own.member, own.kind).is_none_or(|other| other == own.value()))
-    })
 }
 
 /// Checks the memory operands that start at `n`, if any, and gives the place after them.

@@ -1,6 +1,6 @@
 //! Instructions that belong to no larger family: the preamble, stage control, pipes and hints.
 
-use super::{At, available, composite, extended, scope, types};
+use super::{At, Likeness, available, composite, extended, scope, types};
 use crate::facts::has;
 use crate::fault::Check;
 use crate::stages::*;
@@ -38,7 +38,7 @@ pub fn check(i: &At<'_>) -> Check {
         Op::SetMeshOutputsEXT => mesh_outputs(i)?,
         Op::AbortKHR => {
             let (declared, message) = (types::declared(i, 0)?, i.t(1));
-            ensure!(composite::match_logically(i, declared, message, |_, _| true), OperandType, "{message} does not match {declared} logically");
+            ensure!(composite::match_logically(i, declared, message, Likeness::Build), OperandType, "{message} does not match {declared} logically");
         }
 
         Op::ConditionalCapabilityINTEL | Op::ConditionalExtensionINTEL => i.needs(Capability::SpecConditionalINTEL, i.op)?,

@@ -27,12 +27,14 @@ mod types;
 mod variable;
 
 pub use at::At;
+pub use composite::Likeness;
+pub use cooperative::workgroup_matrix;
 
 use crate::facts::Facts;
 use crate::fault::Check;
 use crate::want::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_grammar::Op;
+use spirel_grammar::{Class, Op};
 
 /// What the pass remembers from one instruction to the next.
 struct Memo<'a> {
@@ -72,6 +74,8 @@ pub fn instructions(facts: &Facts<'_>) {
                 block = facts.def(inst.id()).block;
                 continue;
             }
+            // A name asks only that its target exist.
+            Op::Name if facts.def(inst.args()[0]).place != 0 => continue,
             // Line markers can be half of a module, and nearly all name the same file.
             Op::Line if inst.args()[0] == file => continue,
             Op::Line if facts.op_of(inst.args()[0]) == Op::String => file = inst.args()[0],
@@ -208,6 +212,9 @@ fn operation(i: &At<'_>) -> Check {
         | Op::DPdyCoarse | Op::FwidthCoarse => arithmetic::derivative(i),
 
         op if op.is_constant() => constant::check(i),
+        op if op.class() == Class::Image => image::check(i),
+        op if matches!(op.class(), Class::Atomic | Class::Barrier) => atomic::check(i),
+        op if matches!(op.class(), Class::ModeSetting | Class::Extension | Class::Debug) => misc::check(i),
         // Each family passes over the opcodes that are not its own.
         _ => {
             image::check(i)?;

@@ -23,7 +23,8 @@ pub fn check(i: &At<'_>) -> Check {
     if matches!(i.op, Op::TraceRayKHR | Op::TraceRayMotionNV | Op::ReportIntersectionKHR | Op::ExecuteCallableKHR) {
         repacks(i)?;
     }
-    for n in (0..i.args.len().min(2)).filter(|&n| i.pointee(i.t(n)).is(RAY_QUERY.or(HIT_OBJECT)) && i.op.0 >= 4096) {
+    if i.op.0 < 4096 { return Ok(()); }
+for n in (0..i.args.len().min(2)).filter(|&n| i.pointee(i.t(n)).is(RAY_QUERY.or(HIT_OBJECT))) {
         // spirv-val asks this only of the instructions of ray queries.
         i.warn_if(!i.name().starts_with("OpRayQuery"), || {
             let source = i.op_of(i.arg(n));
@@ -156,7 +157,7 @@ fn reorder(i: &At<'_>, hint: usize) -> Check {
 }
 
 fn repacks(i: &At<'_>) -> Check {
-    let is_allowed = !i.vulkan || i.stages() & MAXIMAL_RECONVERGENCE == 0;
+    let is_allowed = i.stages() & MAXIMAL_RECONVERGENCE == 0;
     ensure!(is_allowed, Mode["MaximallyReconvergesKHR-09565"], "{} cannot be used with MaximallyReconvergesKHR", i.op);
     Ok(())
 }

@@ -52,7 +52,7 @@ pub fn clspv(i: &At<'_>, op: u32) -> Check {
 fn kernel(i: &At<'_>) -> Check {
     i.takes_op(1, Op::String)?;
     let name = i.module.def(i.arg(1)).map(|string| string.string(0));
-    let mut entries = i.entry_points.iter().filter(|entry| entry.function == i.arg(0));
+    let mut entries = i.entry_points_of(i.arg(0));
     ensure!(
         entries.clone().all(|entry| entry.stage == COMPUTE),
         Reflection,

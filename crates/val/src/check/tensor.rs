@@ -49,7 +49,11 @@ fn has_rank(i: &At<'_>, tensor: &Type<'_>, array: &Type<'_>) -> bool {
 }
 
 fn shape<'a>(i: &'a At<'a>, tensor: &Type<'_>) -> impl Iterator<Item = Option<u64>> + use<'a> {
-    let sizes = if i.op_of(tensor.arg(2)) == Op::ConstantComposite { i.args_of(tensor.arg(2)) } else { &[] };
+    let sizes = if matches!(i.op_of(tensor.arg(2)), Op::ConstantComposite | Op::SpecConstantComposite) {
+        i.args_of(tensor.arg(2))
+    } else {
+        &[]
+    };
     sizes.iter().map(|&id| i.constant(id))
 }
 

@@ -232,6 +232,7 @@ pub fn storage_class(i: &At<'_>, class: S) -> Check {
 pub fn forward_pointer(i: &At<'_>) -> Check {
     let (ty, class) = (i.ty(i.arg(0)), S(i.arg(1)));
     ensure!(ty.is_pointer() && i.def(ty.id).is & is::TYPE != 0, Type, "%{} must be a pointer type", i.arg(0));
+    ensure!(i.index_of(ty.id) > Some(i.inst.index()), Type, "{ty} must be declared after its forward declaration");
     ensure!(ty.class == class, Type, "{ty} is a {} pointer, not a {class} pointer", ty.class);
     ensure!(i.pointee(ty).is_struct(), Type, "{ty} must point to a struct");
     let is_physical = class == S::PhysicalStorageBuffer;

@@ -44,6 +44,17 @@ impl<'m> Facts<'m> {
         self.functions[1..].binary_search_by_key(&start, |function| function.start).map_or(0, |row| row + 1)
     }
 
+    /// The entry points that name a function.
+    pub fn entry_points_of(&self, function: u32) -> impl Iterator<Item = &EntryPoint<'m>> + Clone {
+        let sorted = self.entries_by_function.get_or_init(|| {
+            let mut sorted: Vec<(u32, usize)> = self.entry_points.iter().map(|entry| entry.function).zip(0..).collect();
+            sorted.sort_unstable();
+            sorted
+        });
+        let rest = &sorted[sorted.partition_point(|row| row.0 < function)..];
+        rest.iter().take_while(move |row| row.0 == function).map(|row| &self.entry_points[row.1])
+    }
+
     /// The ids of a function's parameters.
     pub fn parameters(&self, function: u32) -> impl Iterator<Item = u32> {
         let after = (self.def(function).place as usize..self.module.inst_count()).map(|index| self.module.inst(index));

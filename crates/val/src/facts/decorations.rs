@@ -63,25 +63,33 @@ impl<'m> Facts<'m> {
         if !copies.is_empty() {
             copies.iter().for_each(|copy| self.defs.get_mut(copy.target).is |= is::DECORATED);
             self.decorations.append(&mut copies);
+            self.last_decorated.take();
             self.decorations.sort_by_key(|applied| (applied.target, applied.member, applied.kind));
         }
     }
 
     /// The decorations of an id and of its members.
+    #[inline]
     pub fn all_decorations(&self, id: u32) -> &[Applied<'m>] {
-        if self.def(id).is & is::DECORATED == 0 {
-            return &[];
-        }
-        let rest = &self.decorations[self.decorations.partition_point(|applied| applied.target < id)..];
-        leading(rest, |applied| applied.target == id)
+        if self.def(id).is & is::DECORATED == 0 { &[] } else { self.search_decorations(id) }
     }
 
-    pub fn decorations_of(&self, id: u32, member: Option<u32>) -> &[Applied<'m>] {
-        if self.def(id).is & is::DECORATED == 0 {
-            return &[];
+    /// Rules ask several things about one id in a row, so the last answer is kept.
+    fn search_decorations(&self, id: u32) -> &[Applied<'m>] {
+        if self.last_decorated.get().0 != id {
+            let start = self.decorations.partition_point(|applied| applied.target < id);
+            let count = leading(&self.decorations[start..], |applied| applied.target == id).len();
+            self.last_decorated.set((id, start, start + count));
         }
-        let rest = &self.decorations[self.decorations.partition_point(|d| (d.target, d.member) < (id, member))..];
-        leading(rest, |applied| (applied.target, applied.member) == (id, member))
+        let (_, start, end) = self.last_decorated.get();
+        &self.decorations[start..end]
+    }
+
+    #[inline]
+    pub fn decorations_of(&self, id: u32, member: Option<u32>) -> &[Applied<'m>] {
+        let all = self.all_decorations(id);
+        let start = if member.is_some() { all.partition_point(|applied| applied.member < member) } else { 0 };
+        leading(&all[start..], |applied| applied.member == member)
     }
 
     /// The first parameter of a decoration, or 0 if it has none.

@@ -103,13 +103,20 @@ impl Dominators {
             (visits[at].semi, visits[at].best) = (semi, semi);
         }
         let mut nodes = vec![Node { parent: NONE, first: NONE, size: 0 }; count];
+        // From here `best` is a depth, and `ancestor` a jump up the tree that makes the search logarithmic.
+        visits[0].best = 0;
         for at in 1..visits.len() {
-            let mut parent = visits[at].parent;
-            while parent > visits[at].semi {
-                parent = visits[parent as usize].parent;
+            let Visit { mut parent, semi, .. } = visits[at];
+            while parent > semi {
+                let above = visits[parent as usize];
+                parent = if above.ancestor > semi { above.ancestor } else { above.parent };
             }
-            (visits[at].parent, visits[at].best) = (parent, 1);
+            let (near, far) = (visits[parent as usize], visits[visits[parent as usize].ancestor as usize]);
+            let is_even = near.best - far.best == far.best - visits[far.ancestor as usize].best;
+            let ancestor = if is_even { far.ancestor } else { parent };
+            visits[at] = Visit { parent, ancestor, best: near.best + 1, ..visits[at] };
         }
+        visits.iter_mut().for_each(|visit| visit.best = 1);
         // From here `best` is a subtree's size, and `semi` the next free number within it.
         for at in (1..visits.len()).rev() {
             let Visit { parent, best, .. } = visits[at];

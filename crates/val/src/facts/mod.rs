@@ -22,13 +22,14 @@ pub use measures::{Measures, bits_of};
 pub use types::{Type, has};
 
 use crate::Options;
+use crate::check::Likeness;
 use crate::fault::Faults;
 use crate::stages::Stages;
 use features::Features;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::{IdMap, Module};
 use spirel_grammar::{AddressingModel, MemoryModel, Op, StorageClass, Version};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 
 /// What kind of thing an id is. Each of the `RESTRICTED` kinds is an operand of only some instructions.
@@ -111,6 +112,8 @@ pub struct Facts<'m> {
     pub types: Vec<Type<'m>>,
     /// Sorted by target, then member, then kind.
     pub decorations: Vec<Applied<'m>>,
+    /// An id, and where its decorations start and end.
+    last_decorated: Cell<(u32, usize, usize)>,
     /// Block 0 and function 0 stand for everything outside functions.
     pub blocks: Vec<Block>,
     pub functions: Vec<Function>,
@@ -118,6 +121,7 @@ pub struct Facts<'m> {
     calls: Vec<u32>,
     pub flow: Flow,
     pub entry_points: Vec<EntryPoint<'m>>,
+    entries_by_function: OnceCell<Vec<(u32, usize)>>,
     /// The stages of all entry points together.
     pub all_stages: Stages,
     /// Each execution mode's function id and instruction index, sorted.
@@ -132,13 +136,18 @@ pub struct Facts<'m> {
     pub variable_stages: Vec<Cell<Stages>>,
     /// What [`Facts::root`] has found for pointers that are far from their variables.
     roots: RefCell<FxHashMap<u32, u32>>,
+    /// The pairs of types that are known to match logically.
+    pub alike: RefCell<FxHashSet<((u32, u32), Likeness)>>,
 }
 
 impl<'m> Facts<'m> {
     pub fn new(module: &'m Module<'m>, options: &'m Options) -> Self {
         let header = module.header();
-        let mut types = Vec::with_capacity(32);
+        // Room for a typical module of this size spares the lists most of their growing.
+        let room = module.inst_count().min(4096) / 8 + 8;
+        let (mut types, mut blocks) = (Vec::with_capacity(room), Vec::with_capacity(room));
         types.push(Type::NONE);
+        blocks.push(Block::default());
         Facts {
             module,
             options,
@@ -146,6 +155,7 @@ impl<'m> Facts<'m> {
             warnings: Faults::default(),
             advises: false,
             roots: RefCell::default(),
+            alike: RefCell::default(),
             version: header.version,
             vulkan: options.target_env.is_vulkan(),
             shader: false,
@@ -155,18 +165,20 @@ impl<'m> Facts<'m> {
             features: Features::default(),
             defs: IdMap::new(header.bound, module.words().len()),
             types,
-            decorations: Vec::new(),
-            blocks: vec![Block::default()],
+            decorations: Vec::with_capacity(room),
+            last_decorated: Cell::default(),
+            blocks,
             functions: vec![Function::default()],
             calls: Vec::new(),
             flow: Flow::default(),
             entry_points: Vec::new(),
+            entries_by_function: OnceCell::new(),
             all_stages: 0,
             modes: Vec::new(),
             group_uses: Vec::new(),
             variable_stages: Vec::new(),
-            globals: Vec::new(),
-            global_uses: RefCell::default(),
+            globals: Vec::with_capacity(room),
+            global_uses: RefCell::new(Vec::with_capacity(room)),
         }
     }
 
@@ -270,6 +282,7 @@ impl<'m> Facts<'m> {
     }
 
     /// The type that a variable holds, or that any other pointer points to.
+    #[inline]
     pub fn data_type(&self, pointer: u32) -> &Type<'m> {
         match self.op_of(pointer) {
             Op::UntypedVariableKHR => self.ty(self.arg_of(pointer, 1)),

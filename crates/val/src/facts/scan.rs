@@ -133,6 +133,9 @@ impl<'m> Scan<'_, 'm> {
         let kind = match inst.op().0 {
             // Lines, memory access, arithmetic and the like: most of a module, and nothing to record.
             8 | 60..=70 | 77..=244 if self.place == Place::Body => 0,
+            // Likewise names, and then types and constants, once their section has begun.
+            5 | 6 if self.section == Section::Names => 0,
+            19..=33 | 41..=44 if self.section == Section::Globals => 0,
             _ => self.place(inst)?,
         };
         if inst.id() != 0 { self.define(inst, kind) } else { Ok(()) }

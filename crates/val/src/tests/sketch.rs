@@ -13,8 +13,9 @@
 //! | `+Int64`, `+SPV_KHR_abort` | Declares a capability or an extension. |
 //! | `-Binding` | Leaves out each supplied instruction that has this word. |
 //! | `--scalar-block-layout`, `--limits=1`, `--profile=bare` | An option, all limits, or one of `tests/profiles.json`. |
+//! | `--id-bound=2`, `--stated-bound=2` | The limit on the id bound, or the bound in the header. |
 
-use crate::{DescriptorLayout, Limits, Options};
+use crate::{Limits, Options};
 use spirel_binary::{Module, ParseError, ParseOptions};
 use spirel_grammar::{Capability, Category, Entry, Family, Op, OperandKind, Version};
 use spirel_text::{AssembleOptions, assemble};
@@ -106,24 +107,21 @@ impl Builder {
             .into_iter()
             .find(|it| line.starts_with(it.0));
         let line = line.trim_start_matches(['!', '^', '$']);
-        for name in line.split(' ').filter_map(|word| word.strip_prefix('%')) {
-            if !self.defined.iter().any(|known| known == name) {
-                self.defined.push(name.into());
-                let listed = include_str!("../../tests/prelude.txt")
-                    .lines()
-                    .find(|row| row.trim_start_matches('^').starts_with(&format!("%{name} =")));
-                let definition = listed.map(String::from).or_else(|| self.pattern(name));
-                definition
-                    .unwrap_or_default()
-                    .split(';')
-                    .map(str::trim)
-                    .filter(|it| !it.is_empty())
-                    .for_each(|it| self.supply(it));
-            }
-        }
+        line.split(' ').filter_map(|word| word.strip_prefix('%')).for_each(|name| self.define(name));
         let lacks_result = !line.starts_with('%') && opcode(line).is_some_and(Op::has_result);
         let result = if lacks_result { format!("%result{} = ", self.lines.len()) } else { String::new() };
         self.lines.push((forced.map_or_else(|| section(line), |it| it.1), result + line));
+    }
+
+    /// Supplies an id's definition from the prelude or by its name, unless it has one.
+    fn define(&mut self, name: &str) {
+        if !self.defined.iter().any(|known| known == name) {
+            self.defined.push(name.into());
+            let mut prelude = include_str!("../../tests/prelude.txt").lines();
+            let listed = prelude.find(|row| row.trim_start_matches('^').starts_with(&format!("%{name} =")));
+            let definition = listed.map(String::from).or_else(|| self.pattern(name)).unwrap_or_default();
+            definition.split_terminator(';').for_each(|line| self.supply(line.trim()));
+        }
     }
 
     fn supply(&mut self, line: &str) {
@@ -191,6 +189,58 @@ impl Builder {
         if !self.has(&line) && !self.dropped.iter().any(|dropped| dropped == name) {
             self.add(&line);
         }
+    }
+
+    /// Adds the case's instructions, and the frame of a module around them.
+    fn lay_out(&mut self, model: &str, version: Version, declared: &[&str]) {
+        let given = self.given.clone();
+        let results = given
+            .iter()
+            .filter_map(|line| line.trim_start_matches(['!', '^', '$']).split_once(" =")?.0.strip_prefix('%'));
+        self.defined = results.map(String::from).collect();
+        declared
+            .iter()
+            .copied()
+            .chain([if model == "Kernel" { "Kernel" } else { "Shader" }])
+            .for_each(|name| self.declare(name));
+        self.supply("^%void = OpTypeVoid");
+        self.defined.push("void".into());
+        let mut is_after = false;
+        for line in &given {
+            is_after |= matches!(opcode(line), Some(Op::Function | Op::GraphARM)) && !line.starts_with('!');
+            let is_body =
+                !line.starts_with(['!', '^', '$']) && matches!(section(line), Section::Body | Section::Variables);
+            self.add(&if is_after && is_body { format!("${line}") } else { line.clone() });
+        }
+        self.define("fn_void");
+        let last = self.lines.iter().rfind(|line| line.0 == Section::Body).and_then(|line| opcode(&line.1));
+        let end = if last.is_some_and(Op::is_terminator) { "OpFunctionEnd" } else { "OpReturn OpFunctionEnd" };
+        let frame = [(Section::Header, "%main = OpFunction %void None %fn_void %entry = OpLabel"), (Section::End, end)];
+        self.lines.extend(
+            frame
+                .into_iter()
+                .filter(|_| !self.dropped.contains(&"main".into()))
+                .map(|it| (it.0, it.1.to_string()))
+                .collect::<Vec<_>>(),
+        );
+        if !self.has("OpMemoryModel") {
+            let addressing = if self.lines.iter().any(|line| line.1.contains("PhysicalStorageBuffer")) {
+                "PhysicalStorageBuffer64"
+            } else {
+                "Logical"
+            };
+            let is_coherent = self
+                .lines
+                .iter()
+                .any(|line| line.1.contains("VulkanMemoryModel") || line.1.contains("CooperativeMatrixKHR"));
+            let memory = if is_coherent { "Vulkan" } else { "GLSL450" };
+            self.supply(&if model == "Kernel" {
+                "OpMemoryModel Physical32 OpenCL".into()
+            } else {
+                format!("OpMemoryModel {addressing} {memory}")
+            });
+        }
+        self.entry_point(model, version.minor >= 4);
     }
 
     fn entry_point(&mut self, model: &str, lists_all: bool) {
@@ -286,11 +336,6 @@ fn set_option(options: &mut Options, flag: &str, value: &str) {
         "before-hlsl-legalization" => options.before_hlsl_legalization = true,
         "relax-logical-pointer" => options.relax_logical_pointer = true,
         "scalar-block-layout" => options.scalar_block_layout = true,
-        "descriptor-layout" => {
-            let layout: Option<DescriptorLayout> = value.parse().ok();
-            (options.sampler_descriptor_layout, options.image_descriptor_layout, options.buffer_descriptor_layout) =
-                (layout, layout, layout);
-        }
         "id-bound" => options.limits.id_bound = limit,
         "limits" => {
             options.limits = Limits {
@@ -333,53 +378,7 @@ impl Sketch {
             }
         }
         let version = version.unwrap_or(options.target_env.spirv);
-        let results = given
-            .iter()
-            .filter_map(|line| line.trim_start_matches(['!', '^', '$']).split_once(" =")?.0.strip_prefix('%'));
-        builder.defined = results.map(String::from).collect();
-        declared
-            .into_iter()
-            .chain([if model == "Kernel" { "Kernel" } else { "Shader" }])
-            .for_each(|name| builder.declare(name));
-        builder.supply("^%void = OpTypeVoid");
-        builder.defined.push("void".into());
-        let mut is_after = false;
-        for line in given {
-            is_after |= matches!(opcode(line), Some(Op::Function | Op::GraphARM)) && !line.starts_with('!');
-            let is_body =
-                !line.starts_with(['!', '^', '$']) && matches!(section(line), Section::Body | Section::Variables);
-            builder.add(&if is_after && is_body { format!("${line}") } else { line.into() });
-        }
-        builder.add("^OpNop %fn_void");
-        builder.lines.pop();
-        let last = builder.lines.iter().rfind(|line| line.0 == Section::Body).and_then(|line| opcode(&line.1));
-        let end = if last.is_some_and(Op::is_terminator) { "OpFunctionEnd" } else { "OpReturn OpFunctionEnd" };
-        let frame = [(Section::Header, "%main = OpFunction %void None %fn_void %entry = OpLabel"), (Section::End, end)];
-        builder.lines.extend(
-            frame
-                .into_iter()
-                .filter(|_| !builder.dropped.contains(&"main".into()))
-                .map(|it| (it.0, it.1.to_string()))
-                .collect::<Vec<_>>(),
-        );
-        if !builder.has("OpMemoryModel") {
-            let addressing = if builder.lines.iter().any(|line| line.1.contains("PhysicalStorageBuffer")) {
-                "PhysicalStorageBuffer64"
-            } else {
-                "Logical"
-            };
-            let is_coherent = builder
-                .lines
-                .iter()
-                .any(|line| line.1.contains("VulkanMemoryModel") || line.1.contains("CooperativeMatrixKHR"));
-            let memory = if is_coherent { "Vulkan" } else { "GLSL450" };
-            builder.supply(&if model == "Kernel" {
-                "OpMemoryModel Physical32 OpenCL".into()
-            } else {
-                format!("OpMemoryModel {addressing} {memory}")
-            });
-        }
-        builder.entry_point(model, version.minor >= 4);
+        builder.lay_out(model, version, &declared);
         loop {
             let (mut words, names) = builder.assemble(version)?;
             if !builder.enable(&parse(&words)?) {

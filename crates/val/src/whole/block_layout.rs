@@ -6,6 +6,7 @@ use crate::want::{IMAGE, SAMPLED_IMAGE, SAMPLER};
 use crate::{DescriptorLayout, Options};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{Capability as C, Decoration as D, Op, StorageClass as S};
+use std::cell::RefCell;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Rules {
@@ -14,7 +15,7 @@ enum Rules {
     Uniform,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Extent {
     size: u64,
     alignment: u64,
@@ -58,6 +59,8 @@ struct Layouts<'a> {
     faults: &'a Faults,
     relaxed: Relaxations,
     structs: FxHashMap<(u32, Rules), Extent>,
+    /// Arrays of arrays, by the extent of what is innermost.
+    nested: RefCell<FxHashMap<(u32, Rules, Extent), Extent>>,
 }
 
 pub fn check(facts: &Facts<'_>) {
@@ -68,7 +71,7 @@ pub fn check(facts: &Facts<'_>) {
 
 /// Checks every layout but those of shader records.
 pub fn check_with(facts: &Facts<'_>, relaxed: Relaxations, faults: &Faults) {
-    let mut layouts = Layouts { facts, faults, relaxed, structs: FxHashMap::default() };
+    let mut layouts = Layouts { facts, faults, relaxed, structs: FxHashMap::default(), nested: RefCell::default() };
     facts.globals.iter().filter(|&&id| !is_record(facts, id)).for_each(|&id| layouts.variable(id));
     let mut has_misfit = false;
     for pointer in facts.types.iter().filter(|ty| ty.is_pointer()) {
@@ -81,7 +84,7 @@ pub fn check_with(facts: &Facts<'_>, relaxed: Relaxations, faults: &Faults) {
 }
 
 pub fn check_records(facts: &Facts<'_>, relaxed: Relaxations, faults: &Faults) {
-    let mut layouts = Layouts { facts, faults, relaxed, structs: FxHashMap::default() };
+    let mut layouts = Layouts { facts, faults, relaxed, structs: FxHashMap::default(), nested: RefCell::default() };
     facts.globals.iter().filter(|&&id| is_record(facts, id)).for_each(|&id| layouts.variable(id));
 }
 
@@ -310,35 +313,48 @@ impl Layouts<'_> {
 
     fn extent(&self, ty: &Type<'_>, rules: Rules, member: Option<(u32, u32)>) -> Check<Extent> {
         let facts = self.facts;
-        let mut extent = self.leaf(facts.innermost(ty), rules, member)?;
-        let levels = std::iter::successors(Some(facts.ty(ty.id)), |level| Some(facts.element(level)));
-        for array in levels.take_while(|level| level.is_array()).collect::<Vec<_>>().into_iter().rev() {
-            let implied = (member.is_some() && facts.element(array).is_descriptor()).then_some(None);
-            let Some(stride) = self.amount(array.id, None, D::ArrayStride, D::ArrayStrideIdEXT).or(implied) else {
-                fail!(BlockLayout["None-10684"], "{array} needs an ArrayStride")
-            };
-            ensure!(stride != Some(0), BlockLayout, "the stride of {array} cannot be 0");
-            let Extent { size, straddles, .. } = extent;
-            let alignment = extent.alignment.max(rules.least_alignment());
-            extent = Extent { alignment, ..Extent::UNKNOWN };
-            let Some(stride) = stride else { continue };
-            ensure!(
-                stride % alignment == 0,
-                BlockLayout,
-                "the stride of {array} is {stride}, which is not a multiple of {alignment}"
-            );
-            ensure!(
-                stride >= size,
-                BlockLayout,
-                "the stride of {array} is {stride}, but an element takes {size} bytes"
-            );
-            if let Some(steps) = array.count.checked_sub(1) {
-                extent.size = stride.saturating_mul(steps.into()).saturating_add(size);
+        let leaf = self.leaf(facts.innermost(ty), rules, member)?;
+        let (mut extent, mut level, mut levels) = (leaf, facts.ty(ty.id), Vec::new());
+        while level.is_array() {
+            if let Some(&known) = self.nested.borrow().get(&(level.id, rules, leaf)) {
+                extent = known;
+                break;
             }
-            if facts.element(array).depth > 0 {
-                let offsets = (0..array.count.clamp(1, 16)).map(|n| n * (stride % 16) as u32);
-                extent.straddles = offsets.fold(0, |all, offset| all | straddles.rotate_right(offset));
+            levels.push(level);
+            level = facts.element(level);
+        }
+        for array in levels.into_iter().rev() {
+            extent = self.array(array, extent, rules, member)?;
+            if facts.element(array).is_array() {
+                self.nested.borrow_mut().insert((array.id, rules, leaf), extent);
             }
+        }
+        Ok(extent)
+    }
+
+    fn array(&self, array: &Type<'_>, element: Extent, rules: Rules, member: Option<(u32, u32)>) -> Check<Extent> {
+        let facts = self.facts;
+        let implied = (member.is_some() && facts.element(array).is_descriptor()).then_some(None);
+        let Some(stride) = self.amount(array.id, None, D::ArrayStride, D::ArrayStrideIdEXT).or(implied) else {
+            fail!(BlockLayout["None-10684"], "{array} needs an ArrayStride")
+        };
+        ensure!(stride != Some(0), BlockLayout, "the stride of {array} cannot be 0");
+        let Extent { size, straddles, .. } = element;
+        let alignment = element.alignment.max(rules.least_alignment());
+        let mut extent = Extent { alignment, ..Extent::UNKNOWN };
+        let Some(stride) = stride else { return Ok(extent) };
+        ensure!(
+            stride % alignment == 0,
+            BlockLayout,
+            "the stride of {array} is {stride}, which is not a multiple of {alignment}"
+        );
+        ensure!(stride >= size, BlockLayout, "the stride of {array} is {stride}, but an element takes {size} bytes");
+        if let Some(steps) = array.count.checked_sub(1) {
+            extent.size = stride.saturating_mul(steps.into()).saturating_add(size);
+        }
+        if facts.element(array).depth > 0 {
+            let offsets = (0..array.count.clamp(1, 16)).map(|n| n * (stride % 16) as u32);
+            extent.straddles = offsets.fold(0, |all, offset| all | straddles.rotate_right(offset));
         }
         Ok(extent)
     }

@@ -18,6 +18,9 @@ pub fn check(facts: &Facts<'_>) {
     for applied in facts.built_ins() {
         facts.at(applied.at as usize, || declared(facts, applied));
     }
+    if facts.all_stages & ALL & !WORKGROUP != 0 && facts.workgroup_size().is_some() {
+        workgroup_size_uses(facts);
+    }
     for &variable in &facts.globals {
         for (applied, row) in built_ins_of(facts, variable) {
             facts.at_def(variable, || held(facts, variable, applied, &row));
@@ -55,19 +58,18 @@ fn declared(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     let is_right = i.fits(ty, want) || may_be_arrayed && i.fits(facts.unarrayed(ty), want);
     let number = if per_primitive[1] != 0 && facts.has(C::MeshShadingEXT) { per_primitive[1] } else { number };
     ensure!(is_right, BuiltIn[&vuid(built_in, number)], "{built_in} must be {want}, but is {ty}");
-    if built_in == B::WorkgroupSize {
-        workgroup_size_uses(facts, applied.target)?;
-    }
+
     Ok(())
 }
 
-fn workgroup_size_uses(facts: &Facts<'_>, id: u32) -> Check {
-    for block in facts.blocks.iter().filter(|block| block.stages & ALL & !WORKGROUP != 0) {
-        let mut insts = (facts.def(block.label).place..block.end).map(|index| facts.module.inst(index as usize));
-        let is_used = insts.any(|inst| inst.id_args().any(|used| used == id));
-        ensure!(!is_used, BuiltIn[&vuid(B::WorkgroupSize, 4425)], "WorkgroupSize is only for {}", Names(WORKGROUP));
+fn workgroup_size_uses(facts: &Facts<'_>) {
+    for i in facts.code().filter(|i| i.stages() & ALL & !WORKGROUP != 0) {
+        facts.at(i.inst.index(), || {
+            let is_used = i.inst.id_args().any(|id| facts.decoration(id, None, D::BuiltIn) == Some(B::WorkgroupSize.0));
+            ensure!(!is_used, BuiltIn[&vuid(B::WorkgroupSize, 4425)], "WorkgroupSize is only for {}", Names(WORKGROUP));
+            Ok(())
+        });
     }
-    Ok(())
 }
 
 pub fn held(facts: &Facts<'_>, variable: u32, applied: &Applied<'_>, row: &Row) -> Check {

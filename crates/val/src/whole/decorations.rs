@@ -206,6 +206,7 @@ fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         D::ArrayStride => (ty.is_array() || ty.is_pointer(), "an array or pointer type"),
         D::ArrayStrideIdEXT => (ty.is_array() && ty.holds(has::DESCRIPTOR), "an array that holds descriptors"),
         D::BuiltIn if facts.shader && applied.value() == BuiltIn::WorkgroupSize.0 => (op.is_constant(), "a constant, for WorkgroupSize"),
+        D::BuiltIn if facts.vulkan => (is_variable && def.block == 0, "a variable outside functions"),
         D::BuiltIn | D::Invariant | D::Constant | D::Location | D::Index | D::Binding | D::DescriptorSet
         | D::InputAttachmentIndex => (is_variable, "a variable"),
         D::NoPerspective | D::Flat | D::Patch | D::Centroid | D::Sample | D::Restrict | D::Aliased | D::Volatile | D::Coherent
@@ -309,6 +310,13 @@ fn meaning(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
             );
         }
         D::FPRoundingMode if facts.vulkan => {
+            let stores_halves =
+                facts.has_any(&[C::StorageBuffer16BitAccess, C::StoragePushConstant16, C::StorageInputOutput16]);
+            ensure!(
+                stores_halves || facts.has(C::FloatControls2),
+                Capability,
+                "{kind} needs a capability for 16-bit storage, or FloatControls2"
+            );
             let mode = FPRoundingMode(value);
             ensure!(
                 matches!(mode, FPRoundingMode::RTE | FPRoundingMode::RTZ),

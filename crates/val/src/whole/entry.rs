@@ -68,8 +68,11 @@ impl Calls<'_> {
             Entry,
             "%{id} is an entry point, so it cannot be called"
         );
+        if !facts.vulkan || facts.callees(root).next().is_none() {
+            return Ok(());
+        }
         let mut work = vec![(root, false)];
-        while let Some((row, is_leaving)) = work.pop().filter(|_| facts.vulkan) {
+        while let Some((row, is_leaving)) = work.pop() {
             match self.marks[row] {
                 _ if is_leaving => self.marks[row] = Mark::Done,
                 Mark::Done => {}

@@ -210,7 +210,7 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
     }
     let decorations = facts.decorations_of(id, None);
     let has = |kind| decorations.iter().any(|applied| applied.kind == kind);
-    if has(D::PerPrimitiveEXT) && entry.stage & (FRAGMENT | MESH_EXT) != 0 {
+    if has(D::PerPrimitiveEXT) && facts.has(C::MeshShadingEXT) && entry.stage & (FRAGMENT | MESH_EXT) != 0 {
         let is_right = (class == S::Input) == (entry.stage == FRAGMENT);
         ensure!(is_right, Interface["PrimitiveId-PrimitiveId-04336"], "a {model} {class} cannot be PerPrimitiveEXT");
     }

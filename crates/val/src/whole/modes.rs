@@ -1,12 +1,12 @@
 //! Execution modes: which stage takes which, which go together, and the workgroup size.
 
-use crate::check::At;
-use crate::facts::{EntryPoint, Facts};
+use crate::check::{At, workgroup_matrix};
+use crate::facts::{EntryPoint, Facts, Type};
 use crate::fault::Check;
 use crate::stages::*;
 use crate::want::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_grammar::{Capability, ExecutionMode as M, FPFastMathMode as Fast, Op, OperandKind};
+use spirel_grammar::{Capability, ExecutionMode as M, FPFastMathMode as Fast, Op, OperandKind, Scope};
 
 #[rustfmt::skip]
 fn stages_of(mode: M) -> (Stages, &'static str) {
@@ -62,6 +62,11 @@ pub fn check(facts: &Facts<'_>) {
             );
             one(&i, mode, stages)
         });
+    }
+    let spans_workgroup =
+        |ty: &&Type<'_>| ty.is_cooperative() && facts.constant(ty.arg(1)) == Some(Scope::Workgroup.0.into());
+    if let Some(at) = facts.types.iter().find(spans_workgroup).and_then(|ty| facts.index_of(ty.id)) {
+        facts.at(at, || workgroup_matrix(&facts.cursor(at)));
     }
     let size = facts.workgroup_size().map(|applied| applied.target);
     for entry in &facts.entry_points {

@@ -18,11 +18,11 @@ fn resource(facts: &Facts<'_>, id: u32) -> Check {
     let has = |kind| facts.is_decorated(id, kind);
     if !facts.vulkan {
         let is_buffer = matches!(class, S::Uniform | S::StorageBuffer) && ty.is_any_block();
-        ensure!(
-            !(is_buffer && facts.stages_using(id) != 0) || has(D::Binding),
-            Decoration,
-            "a buffer that an entry point uses needs a Binding"
-        );
+        facts.advise(facts.index_of(id), || {
+            let is_bound = !is_buffer || facts.stages_using(id) == 0 || has(D::Binding);
+            ensure!(is_bound, Decoration, "a buffer that an entry point uses needs a Binding");
+            Ok(())
+        });
         return Ok(());
     }
     match class {

@@ -53,7 +53,12 @@ impl<'m> Locator<'m> {
         Diagnostic { severity, rule, vuid, message: self.with_names(&message), instruction, source }
     }
 
+    /// In a message, `%` and a number is an id, and `%%` is a percent sign in the user's own text.
     fn with_names(&self, message: &str) -> String {
+        message.split("%%").map(|part| self.with_ids_named(part)).collect::<Vec<_>>().join("%")
+    }
+
+    fn with_ids_named(&self, message: &str) -> String {
         let Some(names) = &self.names else { return message.into() };
         let mut pieces = message.split('%');
         let mut text = String::from(pieces.next().unwrap_or_default());

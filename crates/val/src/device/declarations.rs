@@ -71,7 +71,8 @@ fn capability(s: &Survey<'_>, capability: C, at: usize) {
     let any_of = registry::for_capability(capability);
     let vuid =
         if any_of.is_empty() { "VkShaderModuleCreateInfo-pCode-08739" } else { "VkShaderModuleCreateInfo-pCode-08740" };
-    need!(s, at, vuid, any_of, "the {capability} capability");
+    let as_of = registry::as_of(&any_of);
+    need!(s, at, vuid, any_of, "the {capability} capability{as_of}");
     match capability {
         C::InterpolationFunction => {
             let any_of = any("shaderSampleRateInterpolationFunctions");
@@ -88,7 +89,8 @@ fn extension(s: &Survey<'_>, inst: Inst<'_>) {
     let any_of = registry::for_extension(inst.string(0));
     let vuid =
         if any_of.is_empty() { "VkShaderModuleCreateInfo-pCode-08741" } else { "VkShaderModuleCreateInfo-pCode-08742" };
-    need!(s, inst.index(), vuid, any_of, "the extension {}", inst.string(0).escape_ascii());
+    let (name, as_of) = (inst.string(0).escape_ascii().to_string().replace('%', "\\x25"), registry::as_of(&any_of));
+    need!(s, inst.index(), vuid, any_of, "the extension {name}{as_of}");
 }
 
 fn vector(s: &Survey<'_>, inst: Inst<'_>) {

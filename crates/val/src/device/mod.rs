@@ -149,6 +149,7 @@ pub fn requirements(facts: &Facts<'_>) -> Vec<Requirement> {
 }
 
 pub fn check(facts: &Facts<'_>, profile: &Profile) {
+    let name = profile.name.replace('%', "%%");
     for Found { requirement, fault, .. } in survey(facts, profile) {
         if facts.faults.is_full() || profile.meets(&requirement) {
             continue;
@@ -160,8 +161,8 @@ pub fn check(facts: &Facts<'_>, profile: &Profile) {
         };
         let fault = match stated {
             _ if requirement.any_of.is_empty() => fault,
-            Some(value) => fault.and(format_args!("{} has {value}", profile.name)),
-            None => fault.and(format_args!("not in {}", profile.name)),
+            Some(value) => fault.and(format_args!("{name} has {value}")),
+            None => fault.and(format_args!("not in {name}")),
         };
         facts.faults.note(requirement.instruction, Err(fault));
     }

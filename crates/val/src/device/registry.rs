@@ -7,6 +7,13 @@ fn rows(table: &'static str) -> impl Iterator<Item = (&'static str, &'static str
     table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '))
 }
 
+/// For a message about what the tables lack, which a later Vulkan may have.
+pub fn as_of(providers: &[Need]) -> String {
+    let header = include_str!("../generated/providers.txt").lines().next().unwrap_or_default();
+    let version = header.trim_end_matches('.').rsplit(' ').next().unwrap_or_default();
+    if providers.is_empty() { format!(", as of Vulkan {version}") } else { String::new() }
+}
+
 fn providers(is_wanted: impl Fn(&str) -> bool) -> Vec<Need> {
     let rows = rows(include_str!("../generated/providers.txt")).filter(|(name, _)| is_wanted(name));
     rows.flat_map(|(_, providers)| providers.split(' ')).map(named).collect()

@@ -110,3 +110,16 @@ fn every_check_has_a_case() {
     }
     assert!(missing.is_empty(), "{} checks have no case in tests/rules:\n{}", missing.len(), missing.join("\n"));
 }
+
+#[test]
+fn a_percent_sign_in_a_name_is_not_an_id() {
+    let text = "OpCapability Shader OpCapability Float64 OpExtension \"%1\" OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %1 \"main\" OpExecutionMode %1 LocalSize 1 1 1
+        OpName %1 \"main\" %void = OpTypeVoid %fn = OpTypeFunction %void
+        %1 = OpFunction %void None %fn %entry = OpLabel OpReturn OpFunctionEnd";
+    let module = spirel_binary::Module::parse(spirel_text::assemble(text.as_bytes(), &Default::default()).unwrap());
+    let profile = crate::Profile::new("%1 of 95%%", spirel_grammar::Version::new(1, 3));
+    let report = crate::Review { strict: false, profile: Some(&profile) }.module(&module.unwrap(), &Default::default());
+    assert!(report.diagnostics[0].message.ends_with("(not in %1 of 95%%)"), "{report}");
+    assert!(report.diagnostics[1].message.contains("the extension \\x251,"), "{report}");
+}

@@ -43,13 +43,21 @@ impl Context {
         let insts = self.take_insts(block);
         self.list_mut(block).reserve(insts.len());
         let mut builder = self.builder(block, Loc::NONE);
-        for inst in insts {
-            if !builder.is_removed(inst) {
-                builder.loc = builder.ctx.loc(inst);
-                visit(&mut builder, inst);
+        // Nothing may come between a merge instruction and its branch, so both are visited before either is placed.
+        let is_merge = |inst: Id| matches!(builder.op(inst), Op::SelectionMerge | Op::LoopMerge);
+        let (body, ending) =
+            insts.split_at(insts.len() - if matches!(insts[..], [.., merge, _] if is_merge(merge)) { 2 } else { 0 });
+        for group in body.chunks(1).chain([ending]) {
+            for &inst in group {
+                if !builder.is_removed(inst) {
+                    builder.loc = builder.ctx.loc(inst);
+                    visit(&mut builder, inst);
+                }
             }
-            if !builder.is_removed(inst) {
-                builder.ctx.append(builder.block, inst);
+            for &inst in group {
+                if !builder.is_removed(inst) {
+                    builder.ctx.append(builder.block, inst);
+                }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Keeps one of each declaration that a module repeats.
 
-use crate::{Context, Id, Operand, Raw, RawFlow, Section};
+use crate::{Context, Id, Operand, Raw, RawFlow, Section, Table};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::Op;
 
@@ -28,11 +28,16 @@ impl Context {
 
     /// Keeps the first of the equal globals that `is_mergeable` accepts. Decorations count, and names do not.
     pub fn merge_globals(&mut self, is_mergeable: impl Fn(&Context, Id) -> bool) {
+        self.merge_globals_by(is_mergeable, &Table::default());
+    }
+
+    /// [`Context::merge_globals`], where those with different `marks` stay apart too.
+    pub fn merge_globals_by(&mut self, is_mergeable: impl Fn(&Context, Id) -> bool, marks: &Table<u32>) {
         let globals = self.present(Section::Globals);
         let is_whole = |&(at, &id): &(usize, &Id)| is_mergeable(self, id) && !is_in_pieces(self, &globals, at);
         let candidates: Vec<Id> = globals.iter().enumerate().filter(is_whole).map(|(_, &id)| id).collect();
         let has_cycles = globals.iter().any(|&id| self.op(id) == Op::TypeForwardPointer);
-        let firsts = first_equals(self, &candidates, has_cycles);
+        let firsts = first_equals(self, &candidates, marks, has_cycles);
         for &id in candidates.iter().filter(|id| firsts[id.index()] != **id) {
             self.alias(id, firsts[id.index()]);
         }
@@ -88,15 +93,15 @@ fn is_in_pieces(ctx: &Context, list: &[Id], at: usize) -> bool {
 }
 
 /// By index, the first of `candidates` that each id equals, decorations included; or else the id itself.
-fn first_equals(ctx: &Context, candidates: &[Id], has_cycles: bool) -> Vec<Id> {
+fn first_equals(ctx: &Context, candidates: &[Id], marks: &Table<u32>, has_cycles: bool) -> Vec<Id> {
     let own_numbers = || (0..ctx.id_count() as u32).collect();
     // Without cycles, each candidate comes after what it uses, and one pass sorts them all.
     let mut classes: Vec<u32> =
-        if has_cycles { classes_with_cycles(ctx, candidates, own_numbers()) } else { own_numbers() };
+        if has_cycles { classes_with_cycles(ctx, candidates, marks, own_numbers()) } else { own_numbers() };
     let mut firsts: Vec<Id> = (0..ctx.id_count()).map(Id::from_index).collect();
     let mut seen = FxHashMap::<Vec<u32>, Id>::default();
     for &id in candidates {
-        let key = if has_cycles { vec![classes[id.index()]] } else { describe(ctx, id, &classes) };
+        let key = if has_cycles { vec![classes[id.index()]] } else { describe(ctx, id, marks, &classes) };
         firsts[id.index()] = *seen.entry(key).or_insert(id);
         if !has_cycles {
             classes[id.index()] = firsts[id.index()].0;
@@ -107,7 +112,7 @@ fn first_equals(ctx: &Context, candidates: &[Id], has_cycles: bool) -> Vec<Id> {
 
 /// All candidates start out in one class. Those whose descriptions differ part, and only the users of
 /// one that gets a new class are described again, so a long cycle costs its length.
-fn classes_with_cycles(ctx: &Context, candidates: &[Id], mut classes: Vec<u32>) -> Vec<u32> {
+fn classes_with_cycles(ctx: &Context, candidates: &[Id], marks: &Table<u32>, mut classes: Vec<u32>) -> Vec<u32> {
     let first_class = classes.len();
     let mut users = FxHashMap::<Id, Vec<Id>>::default();
     for &id in candidates {
@@ -118,7 +123,7 @@ fn classes_with_cycles(ctx: &Context, candidates: &[Id], mut classes: Vec<u32>) 
     let (mut sizes, mut stale) = (vec![candidates.len()], candidates.to_vec());
     while !stale.is_empty() {
         let mut described: Vec<_> =
-            stale.drain(..).map(|id| (classes[id.index()], describe(ctx, id, &classes), id)).collect();
+            stale.drain(..).map(|id| (classes[id.index()], describe(ctx, id, marks, &classes), id)).collect();
         described.sort_unstable();
         for same_class in described.chunk_by(|a, b| a.0 == b.0) {
             let old = same_class[0].0 as usize - first_class;
@@ -143,12 +148,12 @@ fn classes_with_cycles(ctx: &Context, candidates: &[Id], mut classes: Vec<u32>) 
     classes
 }
 
-fn describe(ctx: &Context, id: Id, classes: &[u32]) -> Vec<u32> {
+fn describe(ctx: &Context, id: Id, marks: &Table<u32>, classes: &[u32]) -> Vec<u32> {
     let word = |operand: Operand| match operand {
         Operand::Id(id) => classes[id.index()],
         Operand::Literal(word) => word,
     };
-    let mut key = vec![ctx.op(id).0.into(), word(Operand::Id(ctx.ty(id))), ctx.arg_count(id) as u32];
+    let mut key = vec![ctx.op(id).0.into(), marks.get(id), word(Operand::Id(ctx.ty(id))), ctx.arg_count(id) as u32];
     key.extend(ctx.operands(id).map(word));
     if ctx.is_decorated(id) {
         let rows = ctx.decorations(id).map(|found| {

@@ -16,7 +16,7 @@ pub(crate) struct Unresolved {
 /// Suggesting a name costs a pass over the exports, so only the first few errors do.
 const MOST_SUGGESTIONS: usize = 20;
 
-fn linked(ctx: &Context) -> Vec<Id> {
+pub(crate) fn linked(ctx: &Context) -> Vec<Id> {
     let all = [Section::Globals, Section::Code].into_iter().flat_map(|section| ctx.section(section));
     all.copied().filter(|&id| !ctx.is_removed(id) && ctx.linkage(id).is_some()).collect()
 }

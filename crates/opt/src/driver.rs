@@ -9,15 +9,15 @@ const MOST_ROUNDS: usize = 16;
 impl Editor<'_> {
     /// Runs an engine once, as a step of a pipeline.
     pub fn run<T>(&mut self, name: &'static str, engine: impl FnOnce(&mut Editor) -> T) -> T {
-        let result = self.run_unseen(engine);
+        let result = self.run_unseen(name, engine);
         self.watcher.after_engine(self.ctx, self.shared, name, Some(self.function));
         result
     }
 
-    fn run_unseen<T>(&mut self, engine: impl FnOnce(&mut Editor) -> T) -> T {
+    fn run_unseen<T>(&mut self, name: &str, engine: impl FnOnce(&mut Editor) -> T) -> T {
         let result = engine(self);
         self.tidy();
-        debug_assert!(self.flow_is_current(), "an engine changed control flow behind the editor's back");
+        debug_assert!(self.flow_is_current(), "{name} changed control flow behind the editor's back");
         result
     }
 }
@@ -33,7 +33,7 @@ impl Session<'_> {
 
     /// Runs a flag's engine on each function, for as long as it says that it may find more.
     pub fn drive(&mut self, engine: impl Fn(&mut Editor) -> bool) {
-        self.edit_each(|e| _ = (0..MOST_ROUNDS).find(|_| !e.run_unseen(&engine)));
+        self.edit_each(|e| _ = (0..MOST_ROUNDS).find(|_| !e.run_unseen("the flag", &engine)));
     }
 
     /// Leaves the module valid and its lists clean, for whatever comes after a flag.

@@ -39,8 +39,7 @@ pub fn verify(
         skip_block_layout: rules.skip_block_layout || optimizer.any(|pass| pass.changes_layout),
         ..rules.clone()
     };
-    let before_hlsl_legalization = rules.before_hlsl_legalization && !optimizer.any(|pass| pass.legalizes);
-    if let Err(report) = validate(&output, &Options { before_hlsl_legalization, ..interim.clone() }) {
+    if let Err(report) = validate(&output, &interim) {
         if validate(input, rules).is_err() {
             let verdict = Verdict::Unknown("the input is not valid".into());
             return Ok(Verification::Passed { verdict, uncompared: Vec::new() });

@@ -13,8 +13,18 @@
 //! cases that name it. The snapshot holds each command's output, errors and exit status, and then
 //! the files left in `%t`. Binary modules appear disassembled.
 //!
+//! Further lines say what no new snapshot may change:
+//!
+//! ```text
+//! ; KEEPS: 2 OpLoad .* Volatile     Exactly two lines of the snapshot match; `2+` is at least two.
+//! ; DROPS: OpPhi                    None does.
+//! ; JUDGED: yes                     The interpreter must find each result of `spirel opt` the same as its input.
+//! ; JUDGED: no, as it is a library  Every case of `spirel opt` has one of the two.
+//! ```
+//!
 //! `BLESS=1 cargo test --test cases` writes the snapshots, and `CASE=text` picks cases by path.
 
+use regex_lite::Regex;
 use spirel::binary::{Module, words_from_bytes};
 use spirel::text::{DisassembleOptions, disassemble};
 use std::fmt::Write as _;
@@ -34,10 +44,28 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn commands(case: &Path) -> Vec<String> {
+/// The rest of each line of a case that starts with `key`.
+fn stated(case: &Path, key: &str) -> Vec<String> {
     let text = String::from_utf8_lossy(&fs::read(case).unwrap()).into_owned();
     let lines = text.lines().map(|line| line.trim_start_matches(['\u{feff}', ';', '/', '#', ' ']));
-    lines.map_while(|line| Some(line.strip_prefix("RUN:")?.trim().to_string())).collect()
+    lines.filter_map(|line| Some(line.strip_prefix(key)?.trim().to_string())).collect()
+}
+
+fn commands(case: &Path) -> Vec<String> {
+    stated(case, "RUN:")
+}
+
+/// The `KEEPS` and `DROPS` lines that a transcript does not bear out.
+fn unmet(case: &Path, transcript: &str) -> Vec<String> {
+    let is_unmet = |claim: &String| {
+        let (count, pattern) = claim.split_once(' ').unwrap();
+        let pattern = Regex::new(pattern).unwrap();
+        let found = transcript.lines().filter(|line| !line.starts_with("$ ") && pattern.is_match(line)).count();
+        let wanted: usize = count.trim_end_matches('+').parse().unwrap();
+        found < wanted || (found > wanted && !count.ends_with('+'))
+    };
+    let drops = stated(case, "DROPS:").into_iter().map(|pattern| format!("0 {pattern}"));
+    stated(case, "KEEPS:").into_iter().chain(drops).filter(is_unmet).collect()
 }
 
 fn shown(bytes: &[u8]) -> String {
@@ -59,8 +87,8 @@ fn spirel(folder: &Path, words: &[String], input: &[u8]) -> Output {
     command.args(&words[1..]).current_dir(folder).env_remove("CLICOLOR_FORCE").stdin(stdin).output().unwrap()
 }
 
-/// `opt_flags` are added to every `spirel opt`.
-fn transcript(case: &Path, opt_flags: &[&str]) -> String {
+/// `change` edits the words of every `spirel opt`.
+fn transcript(case: &Path, change: &dyn Fn(&mut Vec<String>)) -> String {
     let scratch = tempfile::tempdir().unwrap();
     let (name, scratch_name) = (case.file_name().unwrap().to_str().unwrap(), scratch.path().to_str().unwrap());
     let mut log = String::new();
@@ -73,7 +101,7 @@ fn transcript(case: &Path, opt_flags: &[&str]) -> String {
         for stage in words.split(|word| word == "|") {
             let mut stage = stage.to_vec();
             if stage.get(1).is_some_and(|word| word == "opt") {
-                stage.splice(2..2, opt_flags.iter().map(|flag| flag.to_string()));
+                change(&mut stage);
             }
             let output = spirel(case.parent().unwrap(), &stage, &piped);
             let code = output.status.code().filter(|&code| code != 101);
@@ -117,7 +145,8 @@ fn cases_match_their_snapshots() {
     assert!(!cases.is_empty(), "no case matches `{filter}`");
     let mut failures = String::new();
     for case in &cases {
-        let (expected, actual) = (fs::read_to_string(snapshot_of(case)).unwrap_or_default(), transcript(case, &[]));
+        let (expected, actual) = (fs::read_to_string(snapshot_of(case)).unwrap_or_default(), transcript(case, &|_| {}));
+        unmet(case, &actual).iter().for_each(|claim| writeln!(failures, "{}: not {claim}", case.display()).unwrap());
         if expected != actual && env::var_os("BLESS").is_some() {
             fs::write(snapshot_of(case), actual).unwrap();
         } else if expected != actual {
@@ -135,16 +164,44 @@ fn optimizing_keeps_the_meaning() {
     let optimizes = |path: &PathBuf| commands(path).iter().any(|command| command.contains("spirel opt"));
     let cases =
         files_under(&root()).into_iter().filter(|path| path.to_string_lossy().contains(&filter)).filter(optimizes);
-    let (mut faults, mut judged) = (String::new(), 0);
+    let mut faults = String::new();
     for case in cases {
-        let log = transcript(&case, &["--verify", "--verify-budget=300000"]);
-        judged += log.matches("--verify: same").count();
-        for line in log.lines().filter(|line| line.contains("is the first pass at fault")) {
+        let log = transcript(&case, &|words| {
+            _ = words.splice(2..2, ["--verify", "--verify-budget=300000"].map(String::from))
+        });
+        for line in
+            log.lines().filter(|line| line.contains("is the first pass at fault") || line.contains("a bug in spirel"))
+        {
             writeln!(faults, "{}: {line}", case.display()).unwrap();
+        }
+        let verdicts = log.lines().filter_map(|line| Some(line.split_once("--verify: ")?.1));
+        let verdicts: Vec<&str> =
+            verdicts.filter(|verdict| !verdict.contains("every pass is meant to change")).collect();
+        match stated(&case, "JUDGED:").concat().as_str() {
+            "yes" if !verdicts.is_empty() && verdicts.iter().all(|verdict| verdict.starts_with("same")) => {}
+            "yes" => writeln!(faults, "{} was not judged: {verdicts:?}", case.display()).unwrap(),
+            reason if reason.starts_with("no, as ") => {}
+            _ => writeln!(faults, "{} needs `JUDGED: yes` or `JUDGED: no, as ...`: {verdicts:?}", case.display())
+                .unwrap(),
         }
     }
     assert!(faults.is_empty(), "{faults}");
-    assert!(judged > 0 || !filter.is_empty(), "no case was judged");
+}
+
+#[test]
+fn every_flag_of_the_optimizer_changes_some_case() {
+    let cases: Vec<_> = files_under(&root()).into_iter().map(|case| (commands(&case).join(" "), case)).collect();
+    let is_idle = |flag: &&str| {
+        let is_flag = |word: &str| word.split('=').next() == Some(flag);
+        let mut users = cases.iter().filter(|(commands, _)| commands.split(' ').any(is_flag));
+        !users.any(|(_, case)| {
+            transcript(case, &|words| words.retain(|word| !is_flag(word)))
+                != fs::read_to_string(snapshot_of(case)).unwrap_or_default()
+        })
+    };
+    let idle: Vec<&str> =
+        spirel::opt::flags().iter().flat_map(|topic| topic.1).map(|flag| flag.name).filter(is_idle).collect();
+    assert!(idle.is_empty(), "no case would fail if these did nothing: {idle:?}");
 }
 
 /// A mistyped `RUN:` line must not turn a case off.

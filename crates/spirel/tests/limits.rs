@@ -30,7 +30,8 @@ impl Shader {
     fn try_count_after(&self, flags: &'static [&str], op: Op) -> Result<usize, String> {
         let Shader { decorations, globals, variables, body, functions } = self;
         let text = format!(
-            "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
+            "OpCapability Shader OpExtension \"SPV_GOOGLE_hlsl_functionality1\"
+            OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\"
             OpExecutionMode %main LocalSize 1 1 1 OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
             OpDecorate %data DescriptorSet 0 OpDecorate %data Binding 0 {decorations}
             %void = OpTypeVoid %fn = OpTypeFunction %void %bool = OpTypeBool %uint = OpTypeInt 32 0
@@ -197,4 +198,66 @@ fn a_value_with_more_sources_than_a_phi_can_list_stays_in_memory() {
     );
     let shader = Shader { variables: "%v = OpVariable %local Function".into(), body, ..Shader::default() };
     assert_eq!(shader.count_after(&["--ssa-rewrite"], Op::Store), 33_001);
+}
+
+#[test]
+fn calls_that_double_stop_at_the_budget() {
+    let function = |n| {
+        let calls = |k| if n < 39 { format!("%r{n}_{k} = OpFunctionCall %void %f{}", n + 1) } else { String::new() };
+        format!(
+            "%f{n} = OpFunction %void None %fn %s{n} = OpLabel %p{n} = OpAccessChain %cell %data %zero
+            %old{n} = OpAtomicIIncrement %uint %p{n} %one %zero {} OpReturn OpFunctionEnd",
+            each(2, calls)
+        )
+    };
+    let shader =
+        Shader { body: "%r = OpFunctionCall %void %f0".into(), functions: each(40, function), ..Shader::default() };
+    assert!(shader.count_after(&["-O"], Op::AtomicIIncrement) < spirel::opt::GROWTH_LIMIT / 6);
+}
+
+#[test]
+fn variables_that_die_get_no_phis_across_a_wide_switch() {
+    const COUNT: usize = 4000;
+    let body = format!(
+        "%x = OpLoad %uint %at OpSelectionMerge %end None OpSwitch %x %end {} {} %end = OpLabel {}",
+        each(COUNT, |n| format!("{n} %c{n}")),
+        each(COUNT, |n| format!("%c{n} = OpLabel OpStore %v{n} %x OpBranch %end")),
+        "%y = OpLoad %uint %v7 OpStore %at %y"
+    );
+    let shader = Shader {
+        variables: each(COUNT, |n| format!("%v{n} = OpVariable %local Function %one")),
+        body,
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["--ssa-rewrite"], Op::Phi), 1);
+}
+
+#[test]
+fn a_long_path_of_extracts_costs_its_length() {
+    const DEPTH: usize = 10_000;
+    let shader = Shader {
+        globals: "%t0 = OpTypeArray %uint %one ".to_string()
+            + &each(DEPTH, |n| format!("%t{} = OpTypeArray %t{n} %one", n + 1))
+            + &format!("%deep = OpTypePointer Workgroup %t{DEPTH} %shared = OpVariable %deep Workgroup"),
+        body: format!("%e{DEPTH} = OpLoad %t{DEPTH} %shared ")
+            + &each(DEPTH, |n| format!("%e{k} = OpCompositeExtract %t{k} %e{} 0", DEPTH - n, k = DEPTH - n - 1))
+            + "%x = OpCompositeExtract %uint %e0 0 OpStore %at %x",
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["-O"], Op::Store), 1);
+}
+
+#[test]
+fn a_wide_group_is_not_read_for_each_target() {
+    const COUNT: usize = 10_000;
+    let shader = Shader {
+        decorations: each(COUNT, |n| format!("OpDecorate %group UserSemantic \"s{n}\""))
+            + "%group = OpDecorationGroup OpGroupDecorate %group "
+            + &each(COUNT, |n| format!("%x{}", n + 1)),
+        body: "%x0 = OpLoad %uint %at ".to_string()
+            + &each(COUNT, |n| format!("%x{} = OpIMul %uint %x{n} %x{n}", n + 1))
+            + &format!("OpStore %at %x{COUNT}"),
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["-O"], Op::IMul), COUNT);
 }

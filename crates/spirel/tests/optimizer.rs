@@ -63,7 +63,7 @@ fn passes_in_any_order_keep_validity_and_results() {
 
 #[test]
 fn no_pass_gives_back_the_same_words() {
-    for (name, words) in modules().into_iter().filter(|(name, _)| !name.contains("debug-info")) {
+    for (name, words) in modules() {
         assert_eq!(optimize(&words, &[]), words, "{name}");
     }
 }

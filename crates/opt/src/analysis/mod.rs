@@ -7,6 +7,7 @@ pub(crate) mod memory;
 pub(crate) mod nesting;
 pub(crate) mod parts;
 pub(crate) mod passage;
+pub(crate) mod possible;
 pub(crate) mod safety;
 pub(crate) mod size;
 pub(crate) mod survey;

@@ -6,7 +6,7 @@
 use super::values::value_of;
 use rustc_hash::FxHashSet;
 use spirel_grammar::{Decoration, ExtSet, GlslOp, Op, StorageClass};
-use spirel_ir::{Changes, Context, Id, Traits};
+use spirel_ir::{Changes, Context, Decorated, Id, Traits};
 
 /// Whether no operands can make an instruction's behaviour undefined.
 pub(crate) fn is_safe(ctx: &Context, inst: Id) -> bool {
@@ -56,7 +56,11 @@ fn makes_no_poison(ctx: &Context, inst: Id) -> bool {
         Op::UDiv | Op::SDiv | Op::UMod | Op::Phi => true,
         _ => ctx.traits(inst).has(Traits::TOTAL),
     };
-    by_operation && ctx.allows(inst, Changes::SPECULATE) && !ctx.has_decoration(inst, Decoration::FPFastMathMode)
+    let is_harmless = |found: Decorated| match found.kind {
+        Decoration::Uniform | Decoration::UniformId => true,
+        kind => kind != Decoration::FPFastMathMode && !found.treatment().blocks.has(Changes::SPECULATE),
+    };
+    by_operation && ctx.decorations(inst).all(is_harmless)
 }
 
 pub(crate) fn may_be_poison(ctx: &Context, value: Id) -> bool {

@@ -68,10 +68,19 @@ pub(crate) fn member_numbers(ctx: &Context, ty: Id, kind: Decoration) -> Vec<Opt
 }
 
 /// The texel offset of an image instruction, if it is given as one that need not be constant.
-pub(crate) fn variable_offset(ctx: &Context, inst: Id) -> Option<Id> {
+fn variable_offset(ctx: &Context, inst: Id) -> Option<Id> {
     (ctx.op(inst).class() == Class::Image).then_some(())?;
     match Mask::of(ctx, inst, OperandKind::ImageOperands)?.param(ImageOperands::Offset.0)? {
         Operand::Id(offset) => Some(offset),
         Operand::Literal(_) => None,
     }
+}
+
+/// An offset that is no constant, on an instruction that takes only constants under Vulkan.
+pub(crate) fn illegal_offset(ctx: &Context, inst: Id) -> Option<Id> {
+    let gathers = matches!(
+        ctx.op(inst),
+        Op::ImageGather | Op::ImageDrefGather | Op::ImageSparseGather | Op::ImageSparseDrefGather
+    );
+    variable_offset(ctx, inst).filter(|_| !gathers)
 }

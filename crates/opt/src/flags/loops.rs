@@ -50,7 +50,7 @@ pub(super) const FLAGS: &[Flag] = &[
     )
     .with(Properties { is_setting: true, ..Properties::PLAIN }),
     engine("--loop-unroll", "Unroll the loops marked Unroll that have a known largest count.", |e| {
-        unroll(e, Unrolling { marked: true, single: false, illegal: false })
+        unroll(e, Unrolling { marked: true, most_unfolding: crate::LARGEST_UNROLLED, single: false, illegal: false })
     }),
     fallible(
         "--loop-unroll-partial",

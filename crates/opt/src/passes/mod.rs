@@ -9,6 +9,7 @@ pub(crate) mod globals;
 pub(crate) mod interface;
 pub(crate) mod loops;
 pub(crate) mod members;
+pub(crate) mod offsets;
 pub(crate) mod peephole;
 pub(crate) mod phis;
 pub(crate) mod resources;

@@ -2,16 +2,21 @@
 
 use crate::editor::{Editor, Promotion, promote};
 use crate::passes::flow::{Wrappers, flatten, merge_blocks, shorten_exits, unwrap};
-use crate::passes::loops::unroll::{Unrolling, unroll};
+use crate::passes::loops::unroll::{LARGEST_UNROLLED, Unrolling, unroll};
+use crate::passes::offsets::select_by_offset;
 use crate::passes::phis::split_phis;
 use crate::passes::simplify::{Jobs, may_keep_constant, propagate_optimistically, simplify};
 use crate::passes::sweep::{Sweep, sweep};
 use crate::passes::variables::copies::propagate_copies;
 use crate::passes::variables::handle_arrays::select_from_handle_arrays;
 use crate::passes::variables::narrow::{Narrowing, narrow_loads};
+use crate::passes::variables::tables::read_through_tables;
 
 /// Each level of nested unrolled loops takes a round.
 const MOST_ROUNDS: usize = 24;
+
+/// Beyond this, a marked loop whose copies would not fold keeps its mark, and the driver decides.
+const MOST_UNFOLDING: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Goal {
@@ -33,7 +38,12 @@ pub(super) enum Effort {
 pub(super) fn optimize_function(e: &mut Editor, goal: Goal, effort: Effort) {
     let is_final = effort != Effort::BeforeCopying;
     let sweeping = Sweep { is_alone: effort == Effort::Final { is_alone: true }, ..Sweep::ALL };
-    let unrolling = Unrolling { marked: goal != Goal::Size, single: true, illegal: goal == Goal::Legality && is_final };
+    let unrolling = Unrolling {
+        marked: goal != Goal::Size,
+        most_unfolding: if goal == Goal::Legality { LARGEST_UNROLLED } else { MOST_UNFOLDING },
+        single: true,
+        illegal: goal == Goal::Legality && is_final,
+    };
     e.note_cut_edges();
     e.run("promote", |e| promote(e, Promotion::ALL));
     if is_final && may_keep_constant(e) {
@@ -82,6 +92,8 @@ fn reshape(e: &mut Editor) -> bool {
 fn conclude(e: &mut Editor, goal: Goal, loads_aggregates: bool) -> bool {
     let narrowing = if goal == Goal::Size { Narrowing::HANDLES } else { Narrowing::PIPELINE };
     (loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
+        || e.run("read-through-tables", read_through_tables)
         || e.run("select-handles", select_from_handle_arrays)
+        || (goal == Goal::Legality && e.run("select-by-offset", select_by_offset))
         || e.run("finish", |e| e.finish())
 }

@@ -76,8 +76,6 @@ pub fn optimization(bytes: &[u8]) -> bool {
     let Some(module) = parse(bytes).filter(|module| validate(module, &Default::default()).is_ok()) else {
         return false;
     };
-    // A group may give a target a decoration that would be invalid if it were given directly.
-    let has_groups = module.insts().any(|inst| inst.op() == Op::DecorationGroup);
     let all = flags().iter().flat_map(|topic| topic.1);
     let pool: Vec<_> = all.filter(|flag| !matches!(flag.argument, Argument::Required(_))).map(|it| it.name).collect();
     let chosen = module.header().generator.to_le_bytes().map(|byte| pool[usize::from(byte) % pool.len()]);
@@ -87,7 +85,6 @@ pub fn optimization(bytes: &[u8]) -> bool {
         // A pass may refuse, with a reason.
         if let Ok(words) = optimizer.optimize(&module)
             && let Err(report) = validate(&Module::parse(words).unwrap(), &Default::default())
-            && !(has_groups && report.diagnostics.iter().all(|found| found.rule == "decoration"))
         {
             panic!("{passes:?}: {}", report.render(false));
         }

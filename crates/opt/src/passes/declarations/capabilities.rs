@@ -1,28 +1,13 @@
 //! Removes the capabilities and extensions that nothing in a module needs.
 
+use super::optional::{FLEXIBLE, TESTED, trimmed};
 use crate::editor::Session;
 use crate::error::Outcome;
 use rustc_hash::FxHashSet;
 use spirel_binary::{Inst, Module};
+use spirel_grammar::{AddressingModel, Family, ImageOperands, MemoryModel, Scope, StorageClass, Version};
 use spirel_grammar::{Capability as C, Category, Decoration, Dim, Entry, Extension, ImageFormat, Op, OperandKind};
-use spirel_grammar::{Scope, StorageClass, Version};
 use spirel_ir::{Context, Id, Section};
-
-/// The capabilities whose every use is known: from the grammar, or from [`Needs::beyond_grammar`].
-#[rustfmt::skip]
-const TRIMMED: &[C] = &[
-    C::ComputeDerivativeGroupLinearKHR, C::ComputeDerivativeGroupQuadsKHR, C::DemoteToHelperInvocation,
-    C::DerivativeControl, C::DrawParameters, C::Float16, C::Float64, C::FragmentShaderPixelInterlockEXT,
-    C::FragmentShaderSampleInterlockEXT, C::FragmentShaderShadingRateInterlockEXT, C::Geometry, C::GroupNonUniform,
-    C::GroupNonUniformArithmetic, C::GroupNonUniformBallot, C::GroupNonUniformClustered,
-    C::GroupNonUniformPartitionedEXT, C::GroupNonUniformQuad, C::GroupNonUniformShuffle,
-    C::GroupNonUniformShuffleRelative, C::GroupNonUniformVote, C::Groups, C::ImageMSArray, C::ImageQuery, C::Int8,
-    C::Int16, C::Int64, C::InterpolationFunction, C::MinLod, C::PhysicalStorageBufferAddresses, C::QuadControlKHR,
-    C::RayQueryKHR, C::RayTracingKHR, C::RayTraversalPrimitiveCullingKHR, C::ShaderClockKHR,
-    C::StorageBuffer16BitAccess, C::StorageImageReadWithoutFormat, C::StorageImageWriteWithoutFormat,
-    C::StorageInputOutput16, C::StoragePushConstant16, C::UniformAndStorageBuffer16BitAccess,
-    C::VulkanMemoryModelDeviceScope,
-];
 
 /// Each of these allows 16-bit types to be declared.
 const NARROW_STORAGE: [C; 4] = [
@@ -45,10 +30,18 @@ pub(crate) fn trim_capabilities(s: &mut Session, _: &str) -> Outcome {
     let module = Module::parse(ctx.emit().map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
     let mut needs =
         Needs { version: ctx.header.version, capabilities: Default::default(), extensions: Default::default() };
-    module.insts().filter(|inst| inst.op() != Op::Capability).for_each(|inst| needs.by_grammar(inst));
+    let is_deferred = |inst: &Inst| FLEXIBLE.contains(&inst.op()) || inst.op() == Op::MemoryModel;
+    module
+        .insts()
+        .filter(|inst| inst.op() != Op::Capability && !is_deferred(inst))
+        .for_each(|inst| needs.by_grammar(inst));
     needs.beyond_grammar(ctx);
+    for inst in module.insts().filter(is_deferred) {
+        needs.unless_met(ctx, inst);
+    }
 
-    let is_spare = |capability: C| TRIMMED.contains(&capability) && !needs.capabilities.contains(&capability);
+    let spare: FxHashSet<C> = trimmed().filter(|capability| !needs.capabilities.contains(capability)).collect();
+    let is_spare = |capability: C| spare.contains(&capability);
     let mut gone = Vec::new();
     ctx.retain_section(Section::Capabilities, |ctx, id| {
         let goes = ctx.op(id) == Op::Capability && is_spare(C(ctx.literal(id, 0)));
@@ -68,12 +61,14 @@ pub(crate) fn trim_capabilities(s: &mut Session, _: &str) -> Outcome {
             kept.extend(entry.capabilities());
         });
     }
-    let trimmed = || TRIMMED.iter().filter_map(|capability| capability.entry()).flat_map(Entry::extensions);
+    let theirs = trimmed().filter_map(|capability| capability.entry()).flat_map(Entry::extensions);
+    let mut spare: FxHashSet<u16> =
+        theirs.map(|extension| extension.0).filter(|number| !needs.extensions.contains(number)).collect();
+    for imported in ctx.section(Section::Imports).iter().filter_map(|&set| Extension::from_name(ctx.string(set, 0))) {
+        spare.remove(&imported.0);
+    }
     ctx.retain_section(Section::Extensions, |ctx, id| {
-        let extension = Extension::from_name(ctx.string(id, 0)).filter(|_| ctx.op(id) == Op::Extension);
-        let is_imported = ctx.section(Section::Imports).iter().any(|&set| ctx.string(set, 0) == ctx.string(id, 0));
-        is_imported
-            || extension.is_none_or(|own| needs.extensions.contains(&own.0) || !trimmed().any(|other| other.0 == own.0))
+        ctx.op(id) != Op::Extension || Extension::from_name(ctx.string(id, 0)).is_none_or(|own| !spare.contains(&own.0))
     });
     Ok(())
 }
@@ -104,6 +99,30 @@ impl Needs {
         }
     }
 
+    fn add_bits(&mut self, enumerants: Family, mask: u32) {
+        (0..32).filter(|shift| mask >> shift & 1 != 0).for_each(|shift| self.add(enumerants.get(1 << shift)));
+    }
+
+    /// Adds what a [`FLEXIBLE`] instruction or the memory model needs, given all other needs.
+    fn unless_met(&mut self, ctx: &mut Context, inst: Inst) {
+        if let (Op::MemoryModel, &[addressing, memory]) = (inst.op(), inst.args()) {
+            if MemoryModel(memory) != MemoryModel::Vulkan {
+                self.capabilities.remove(&C::VulkanMemoryModelDeviceScope);
+            }
+            // Modules that are to be linked must agree on the model.
+            let is_needed =
+                self.capabilities.contains(&C::PhysicalStorageBufferAddresses) || ctx.has_capability(C::Linkage);
+            if AddressingModel(addressing) == AddressingModel::PhysicalStorageBuffer64 && !is_needed {
+                ctx.set_literal(ctx.section(Section::MemoryModel)[0], 0, AddressingModel::Logical.0);
+                return self.add(MemoryModel(memory).entry());
+            }
+        }
+        let listed = inst.op().entry().map_or(&[][..], Entry::capabilities);
+        if !listed.iter().any(|&capability| self.capabilities.contains(&capability) && ctx.has_capability(capability)) {
+            self.by_grammar(inst);
+        }
+    }
+
     fn by_grammar(&mut self, inst: Inst) {
         // For these, the group operation says which of the alternatives it is.
         let is_reduction =
@@ -128,12 +147,14 @@ impl Needs {
                         self.capabilities.insert(C::VulkanMemoryModelDeviceScope);
                     }
                 }
-                Category::ValueEnum => self.add(enumerants.get(word)),
-                Category::BitEnum => {
-                    (0..32)
-                        .filter(|shift| word >> shift & 1 != 0)
-                        .for_each(|shift| self.add(enumerants.get(1 << shift)));
+                _ if operand.kind == OperandKind::ImageOperands
+                    && ImageOperands(word).contains(ImageOperands::Offsets) =>
+                {
+                    self.capabilities.insert(C::ImageGatherExtended);
+                    self.add_bits(enumerants, word);
                 }
+                Category::ValueEnum => self.add(enumerants.get(word)),
+                Category::BitEnum => self.add_bits(enumerants, word),
                 _ => {}
             }
         }
@@ -144,6 +165,7 @@ impl Needs {
         let (mut narrow, mut buffer_blocks) = (FxHashSet::<Id>::default(), FxHashSet::<Id>::default());
         let mut lacks_arithmetic = false;
         for id in ctx.all_insts() {
+            TESTED.iter().filter(|(_, needs)| needs(ctx, id)).for_each(|row| self.capabilities.extend(row.0));
             let without_format = || {
                 let image = ctx.ty(ctx.arg(id, 0));
                 ImageFormat(ctx.literal(image, 6)) == ImageFormat::Unknown

@@ -2,6 +2,7 @@
 
 pub(crate) mod canonical;
 pub(crate) mod capabilities;
+mod optional;
 
 use crate::analysis::survey::entries;
 use crate::editor::Session;

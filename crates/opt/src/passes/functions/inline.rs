@@ -112,6 +112,7 @@ fn may_inline(ctx: &Context, graph: &CallGraph, function: Id) -> bool {
             _ if is_by_value(decorated) => {
                 ctx.pointee_of(param).is_some() && ctx.class_of(param) == StorageClass::Function
             }
+            _ if ctx.decorations(param).any(is_by_value) => false,
             // It is not lost if each argument's memory has it too.
             kind @ (Decoration::Volatile | Decoration::Coherent) => graph.calls_of(function).iter().all(|&call| {
                 let argument = ctx.arg(call, 1 + index);

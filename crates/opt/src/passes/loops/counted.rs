@@ -98,3 +98,23 @@ impl SimpleLoop {
 pub(super) fn signed_value(ctx: &Context, constant: Id) -> Option<i64> {
     Some(shape_of(ctx, ctx.ty(constant))?.scalar.to_i64(ctx.int_value(constant)?))
 }
+
+/// The loop that `counter` counts in, if `inst` runs once with each of its values from 0 to `count - 1`.
+pub(crate) fn counts_from_zero(
+    ctx: &Context,
+    facts: &Facts,
+    flow: &Flow,
+    counter: Id,
+    inst: Id,
+    count: usize,
+) -> Option<Loop> {
+    let of = flow.loops().at(flow.cfg.block_of(ctx, counter).filter(|_| ctx.op(counter) == Op::Phi)?)?;
+    let (simple, block) = (SimpleLoop::new(ctx, flow, of)?, flow.cfg.block_of(ctx, inst)?);
+    let is_before_exit = flow.dominators().dominates(block, simple.exit.block);
+    (flow.loops().running(block)?.header == of.header
+        && flow.dominators().dominates(block, of.latch)
+        && ctx.int_value(simple.initial(ctx, counter)) == Some(0)
+        && simple.step(ctx, counter) == Some(1)
+        && simple.trip_count(ctx, facts, count)? + usize::from(is_before_exit) == count)
+        .then_some(of)
+}

@@ -3,7 +3,8 @@
 use super::{is_inside, loop_insts};
 use crate::analysis::facts::Facts;
 use crate::analysis::passage::Passage;
-use crate::analysis::survey::variable_offset;
+use crate::analysis::possible::Possible;
+use crate::analysis::survey::illegal_offset;
 use rustc_hash::FxHashSet;
 use spirel_grammar::{Op, StorageClass};
 use spirel_ir::{Context, Flow, Id, Loop};
@@ -12,9 +13,7 @@ use spirel_ir::{Context, Flow, Id, Loop};
 pub(super) fn stands_in_the_way(ctx: &Context, facts: &Facts, flow: &Flow, of: Loop) -> bool {
     let mut pending = Vec::new();
     for inst in loop_insts(ctx, flow, of) {
-        pending.extend(
-            variable_offset(ctx, inst).filter(|_| !matches!(ctx.op(inst), Op::ImageGather | Op::ImageDrefGather)),
-        );
+        pending.extend(illegal_offset(ctx, inst));
         let indexes_handles = |base: Id| {
             ctx.class_of(ctx.near_root(base)) == StorageClass::Function
                 && Passage::of(ctx, facts, ctx.pointee_of(base)) == Passage::Split
@@ -33,4 +32,15 @@ pub(super) fn stands_in_the_way(ctx: &Context, facts: &Facts, flow: &Flow, of: L
         }
     }
     false
+}
+
+/// The headers of the loops that compute an offset of which too little is known, wherever it is used.
+pub(super) fn loops_behind_offsets(ctx: &Context, facts: &Facts, flow: &Flow) -> FxHashSet<usize> {
+    let mut offsets: Vec<Id> = ctx.function_insts(flow.function).filter_map(|inst| illegal_offset(ctx, inst)).collect();
+    if offsets.is_empty() {
+        return FxHashSet::default();
+    }
+    let possible = Possible::new(ctx, facts, flow.function);
+    offsets.retain(|&offset| possible.values(offset).is_none());
+    possible.phis_behind(offsets).into_iter().filter_map(|phi| flow.cfg.block_of(ctx, phi)).collect()
 }

@@ -12,6 +12,8 @@ pub(crate) mod peel;
 pub(crate) mod unroll;
 pub(crate) mod unswitch;
 
+pub(crate) use counted::counts_from_zero;
+
 use crate::editor::Editor;
 use counted::SimpleLoop;
 use rustc_hash::{FxHashMap, FxHashSet};

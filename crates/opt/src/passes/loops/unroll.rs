@@ -7,10 +7,11 @@
 use super::counted::{SimpleLoop, has_continue};
 use super::counting::{Exit, Trips};
 use super::iterations::Iteration;
-use super::legality::stands_in_the_way;
+use super::legality::{loops_behind_offsets, stands_in_the_way};
 use super::peel::split_at;
 use super::{
-    choose_loops, close_loops, controls, hand_over_roles, has_control, keep_controls, labels, marked_block, preheader,
+    choose_loops, close_loops, controls, hand_over_roles, has_control, keep_controls, labels, loop_insts, marked_block,
+    preheader,
 };
 use crate::analysis::facts::Facts;
 use crate::analysis::nesting::has_room_for;
@@ -28,6 +29,8 @@ pub const LARGEST_UNROLLED: usize = 250_000;
 pub(crate) struct Unrolling {
     /// Those marked `Unroll`.
     pub marked: bool,
+    /// How many instructions a marked loop may become if copies of it are unlikely to fold.
+    pub most_unfolding: usize,
     /// Those that run at most once.
     pub single: bool,
     /// Those that keep the module from being legal.
@@ -44,11 +47,22 @@ enum Plan {
 /// Unrolls the innermost loops that can be. Another round takes those around them, and their copies.
 pub(crate) fn unroll(e: &mut Editor, which: Unrolling) -> bool {
     let flow = e.flow();
+    let must_be_legal = which.illegal && !flow.loops().all().is_empty();
+    let behind_offsets = must_be_legal.then(|| loops_behind_offsets(e.ctx, &e.facts, &flow));
     let plans = choose_loops(e, &flow, |e, of| {
-        let is_asked = (which.marked && has_control(e.ctx, &flow, of, LoopControl::Unroll))
-            || (which.illegal && stands_in_the_way(e.ctx, &e.facts, &flow, of));
-        let may_be_single = || which.single && !has_control(e.ctx, &flow, of, LoopControl::DontUnroll);
-        if is_asked { plan(e, &flow, of) } else { may_be_single().then(|| plan_single(e, &flow, of))? }
+        let most_unfolding = if behind_offsets
+            .as_ref()
+            .is_some_and(|headers| headers.contains(&of.header) || stands_in_the_way(e.ctx, &e.facts, &flow, of))
+        {
+            LARGEST_UNROLLED
+        } else if which.marked && has_control(e.ctx, &flow, of, LoopControl::Unroll) {
+            which.most_unfolding
+        } else {
+            0
+        };
+        let asked = (most_unfolding > 0).then(|| plan(e, &flow, of, most_unfolding)).flatten();
+        let may_be_single = which.single && !has_control(e.ctx, &flow, of, LoopControl::DontUnroll);
+        asked.or_else(|| may_be_single.then(|| plan_single(e, &flow, of))?)
     });
     close_loops(
         e,
@@ -65,6 +79,18 @@ pub(crate) fn unroll(e: &mut Editor, which: Unrolling) -> bool {
     !plans.is_empty()
 }
 
+/// Whether a shader's loop becomes straight code. Copies of an inner loop or of an exit stay what they are,
+/// as do the steps of a tree reduction, which halves a stride between barriers.
+fn is_plain(ctx: &Context, flow: &Flow, of: Loop) -> bool {
+    let is_reduction = |simple: SimpleLoop| {
+        ctx.phis(simple.header).iter().all(|&phi| simple.step(ctx, phi).is_none())
+            && loop_insts(ctx, flow, of).any(|inst| ctx.op(inst) == Op::ControlBarrier)
+    };
+    of.is_innermost
+        && flow.cfg.is_structured()
+        && SimpleLoop::new(ctx, flow, of).is_some_and(|simple| !is_reduction(simple))
+}
+
 fn plan_single(e: &mut Editor, flow: &Flow, of: Loop) -> Option<Plan> {
     let simple = SimpleLoop::new(e.ctx, flow, of)?;
     let (trips, blocks) = (simple.trip_count(e.ctx, &e.facts, 1)?, labels(flow, of));
@@ -72,10 +98,11 @@ fn plan_single(e: &mut Editor, flow: &Flow, of: Loop) -> Option<Plan> {
         .then_some(Plan::Simple(simple, trips))
 }
 
-fn plan(e: &mut Editor, flow: &Flow, of: Loop) -> Option<Plan> {
+fn plan(e: &mut Editor, flow: &Flow, of: Loop, most_unfolding: usize) -> Option<Plan> {
     let (cfg, constructs, blocks) = (&flow.cfg, &flow.constructs, labels(flow, of));
     let size = Size::of_blocks(e.ctx, &blocks);
-    let most = (LARGEST_UNROLLED / size.insts).min(e.budget.left() / size.words);
+    let largest = if is_plain(e.ctx, flow, of) { LARGEST_UNROLLED } else { most_unfolding };
+    let most = (largest / size.insts).min(e.budget.left() / size.words);
     let exits: Vec<Exit> =
         flow.loops().blocks(of).iter().filter_map(|&block| Exit::at(e.ctx, flow, of, block)).collect();
     let counted =
@@ -84,6 +111,7 @@ fn plan(e: &mut Editor, flow: &Flow, of: Loop) -> Option<Plan> {
         counted.or_else(|| promised_trips(e.ctx, flow, of, &exits).filter(|(_, trips)| trips.most <= most))?;
     let plan = match SimpleLoop::new(e.ctx, flow, of).filter(|_| trips.is_exact) {
         Some(simple) => Plan::Simple(simple, trips.most),
+        None if trips.most * size.insts > most_unfolding => return None,
         None if !can_wrap(e, flow, of) || !e.can_carry_out_of(&blocks, |_| false) => return None,
         None => {
             let is_in_switch = |&from: &usize| {

@@ -29,6 +29,8 @@ struct Place {
     path: SmallVec<[u32; 4]>,
     /// The load that read it, unless several read its parts.
     load: Id,
+    /// Whether the copy has an array where the place has a struct, or the reverse.
+    is_reshaped: bool,
 }
 
 /// The place that a value was loaded from, whole or part by part.
@@ -40,8 +42,8 @@ fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Plac
             // The load of a part shows its place within the whole, unless the pointer to it says more than its base.
             let is_part = |chain: &Chain| depth > 0 && chain.is_plain() && !ctx.is_decorated(pointer);
             match ctx.chain(pointer).filter(is_part).zip(constant_path(ctx, pointer)) {
-                Some((chain, path)) => Some(Place { pointer: chain.base, path, load: value }),
-                None => Some(Place { pointer, path: SmallVec::new(), load: value }),
+                Some((chain, path)) => Some(Place { pointer: chain.base, path, load: value, is_reshaped: false }),
+                None => Some(Place { pointer, path: SmallVec::new(), load: value, is_reshaped: false }),
             }
         }
         Op::CopyObject | Op::CopyLogical => origin(ctx, ctx.arg(value, 0), budget, depth + 1),
@@ -59,8 +61,11 @@ fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Plac
                 let first = whole.get_or_insert_with(|| place.clone());
                 ((first.pointer, &first.path) == (place.pointer, &place.path)).then_some(())?;
                 first.load = if first.load == place.load { place.load } else { Id::NONE };
+                first.is_reshaped |= place.is_reshaped;
             }
-            whole.filter(|whole| ctx.element_count(place_type(ctx, whole)) == Some(count))
+            let mut whole = whole.filter(|whole| ctx.element_count(place_type(ctx, whole)) == Some(count))?;
+            whole.is_reshaped |= ctx.op(place_type(ctx, &whole)) != ctx.op(ctx.ty(value));
+            Some(whole)
         }
         _ => None,
     }
@@ -207,7 +212,7 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
     changed
 }
 
-/// Whether the indices of a pointer into the copy are ones that the place's storage class allows.
+/// Whether the indices of a pointer into the copy are ones that the place's type and storage class allow.
 fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
     let ctx = &*e.ctx;
     let must_agree = match ctx.class_of(place.pointer) {
@@ -217,7 +222,9 @@ fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
         }
         _ => false,
     };
-    !must_agree || ctx.indices(reader).all(|index| is_uniform(ctx, &e.facts, index, Among::All))
+    let may_pick_member = |index: Id| ctx.op(index) == Op::Constant && ctx.width(ctx.ty(index)) == Some(32);
+    (!place.is_reshaped || ctx.indices(reader).all(may_pick_member))
+        && (!must_agree || ctx.indices(reader).all(|index| is_uniform(ctx, &e.facts, index, Among::All)))
 }
 
 fn is_layout_free(ctx: &Context, ty: Id) -> bool {

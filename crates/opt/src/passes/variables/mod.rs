@@ -6,3 +6,4 @@ pub(crate) mod handle_arrays;
 pub(crate) mod narrow;
 pub(crate) mod private;
 pub(crate) mod relocate;
+pub(crate) mod tables;

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirel_grammar::{Op, StorageClass};
 use spirel_ir::{Builder, Context, Id};
+use std::collections::BTreeMap;
 
 /// Which loads to narrow. Those of handles always are, since no driver takes a composite of them.
 #[derive(Clone, Copy)]
@@ -39,9 +40,7 @@ pub(crate) fn narrow_loads(e: &mut Editor, narrowing: Narrowing) -> bool {
         let is_plain =
             ctx.arg_count(load) == 1 && is_ordinary(ctx, load) && ctx.pointee_of(ctx.pointer(load)) == ctx.ty(load);
         let extracts = users.of(load);
-        let used = || extracts.iter().map(|&extract| ctx.literal(extract, 1)).collect::<FxHashSet<u32>>().len();
-        let is_sparse =
-            || (used() as f64) < narrowing.threshold * ctx.element_count(ctx.ty(load)).map_or(f64::INFINITY, f64::from);
+        let is_sparse = || used_share(ctx, load, extracts) < narrowing.threshold;
         is_plain
             && !extracts.is_empty()
             && (ctx.contents(ctx.ty(load)).handle
@@ -83,6 +82,19 @@ pub(crate) fn narrow_loads(e: &mut Editor, narrowing: Narrowing) -> bool {
         }
     });
     true
+}
+
+/// How much of a loaded value some extracts take, if each member or element counts alike and vectors count whole.
+fn used_share(ctx: &Context, load: Id, extracts: &[Id]) -> f64 {
+    let part = |&extract: &Id| {
+        let (path, mut ty, mut share, mut depth) = (&ctx.words(extract)[1..], ctx.ty(load), 1.0, 0);
+        while depth < path.len() && matches!(ctx.op(ty), Op::TypeStruct | Op::TypeArray) {
+            share /= ctx.element_count(ty).map_or(f64::INFINITY, f64::from);
+            (ty, depth) = (ctx.element_type(ty, path[depth]), depth + 1);
+        }
+        (&path[..depth], share)
+    };
+    extracts.iter().map(part).collect::<BTreeMap<_, _>>().into_values().sum()
 }
 
 fn load_part(b: &mut Builder, whole: Id, path: &[u32]) -> Id {

@@ -22,6 +22,9 @@ pub enum Error {
     /// There is no driver to run on.
     #[error("Vulkan is not available: {0}")]
     NoDriver(String),
+    /// The job needs more than the device has, so it was not run.
+    #[error("the device cannot run it: {}", printable(.0))]
+    Unfit(String),
     /// The driver refused the module, crashed or ran out of time.
     #[error("the driver {0}")]
     Driver(String),

@@ -143,7 +143,7 @@ pub mod val {
 /// Running modules on a Vulkan driver.
 #[cfg(feature = "vulkan")]
 pub mod vulkan {
-    pub use spirel_vulkan::{Vulkan, serve};
+    pub use spirel_vulkan::{Vulkan, devices, serve, serve_device};
 }
 
 /// Assembles text into a module of the newest version that `env` takes. Only the syntax is checked.

@@ -230,15 +230,76 @@ fn operations_agree_on_edge_values() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-#[test]
-#[ignore = "needs a Vulkan driver"]
-fn whole_shaders_agree() {
+fn agree(names: &[&str]) {
     let mut driver = driver(Duration::from_secs(60));
-    for name in ["addresses", "attributes", "images", "layouts", "quads", "subgroups", "workgroup"] {
+    for name in names {
         let module = case(name);
         let verdict = compare_across(&mut driver, &module, &module, &CompareOptions { jobs: 16, ..Default::default() });
         assert!(matches!(verdict, Verdict::Same(it) if it.values > 10 * it.unstable), "{name}: {verdict}");
     }
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver"]
+fn whole_shaders_agree() {
+    agree(&["addresses", "attributes", "images", "layouts", "quads", "subgroups", "workgroup"]);
+}
+
+/// These stages show what they were given by what they write to a buffer.
+#[test]
+#[ignore = "needs a Vulkan driver"]
+fn every_stage_agrees() {
+    agree(&["control", "evaluation", "geometry", "mesh", "task", "launch"]);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver, and no validation layer that is older than cooperative matrices"]
+fn cooperative_matrices_agree() {
+    agree(&["matrices"]);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver"]
+fn what_is_beyond_the_device_is_not_run() {
+    let mut driver = driver(Duration::from_secs(60));
+    let mut refusal = |size: &str, storage: &str, words: u32, groups: u32| {
+        let binding =
+            if storage == "Uniform" { "OpDecorate %data DescriptorSet 0 OpDecorate %data Binding 0" } else { "" };
+        let module = assemble(&format!(
+            "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint GLCompute %main \"main\" %data
+             OpExecutionMode %main LocalSize {size} OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+             OpDecorate %words ArrayStride 16 {binding} %void = OpTypeVoid %action = OpTypeFunction %void
+             %uint = OpTypeInt 32 0 %count = OpConstant %uint {words} %words = OpTypeArray %uint %count
+             %block = OpTypeStruct %words %to_block = OpTypePointer {storage} %block %data = OpVariable %to_block {storage}
+             %main = OpFunction %void None %action %start = OpLabel %same = OpCopyObject %to_block %data
+             OpReturn OpFunctionEnd"
+        ));
+        let reflection = reflect(&module).unwrap();
+        let job = Job::from_seed(&reflection, &reflection.entry_points[0], 0).unwrap();
+        driver.run(&module, &Job { size: [1, groups, 1], ..job }).err().map_or(String::new(), |error| error.to_string())
+    };
+    assert_eq!(refusal("1 1 1", "Uniform", 1, 1), "");
+    let refusals = [
+        (refusal("1 1 1", "Uniform", 1, 70_000), "maxComputeWorkGroupCount"),
+        (refusal("64 32 1", "Uniform", 1, 1), "maxComputeWorkGroupInvocations"),
+        (refusal("1 1 1", "PushConstant", 64, 1), "maxPushConstantsSize"),
+        (refusal("1 1 1", "Uniform", 8192, 1), "maxUniformBufferRange"),
+    ];
+    for (message, limit) in refusals {
+        assert!(message.starts_with("the device cannot run it") && message.contains(limit), "{limit}: {message}");
+    }
+    assert!(refusal("1 1 1", "Private", 1, 1).starts_with("the module is not valid"));
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver"]
+fn devices_are_listed_and_chosen() {
+    let spirel = |args: &[&str]| Command::new(env!("CARGO_BIN_EXE_spirel")).arg("run").args(args).output().unwrap();
+    let listing = String::from_utf8(spirel(&["--list-devices"]).stdout).unwrap();
+    let default = listing.lines().find(|line| line.ends_with("the default")).unwrap().split(' ').next().unwrap();
+    let shader = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/run/workgroup.spvasm");
+    assert!(spirel(&[shader, "--device", default]).status.success());
+    assert!(String::from_utf8(spirel(&[shader, "--device", "vulkan:99"]).stderr).unwrap().contains("no device 99"));
 }
 
 fn run_on(driver: &mut Vulkan) -> Result<(), Error> {

@@ -3,9 +3,9 @@
 
 use crate::context::{Context, Scope, refused};
 use crate::pipeline::{DEPTH_STENCIL, Pipeline, VECTOR_BYTES};
-use crate::plan::{self, Plan, unsupported};
+use crate::plan::{self, Attribute, Plan};
 use crate::resources::{Buffer, Loaded, Picture, extent};
-use ash::{Device, vk};
+use ash::{Device, ext, khr, vk};
 use spirel_binary::Module;
 use spirel_run::{Data, EntryPoint, Job, Number, Outcome, Output, Place, ResourceKind, Result, Stage};
 
@@ -15,12 +15,12 @@ const CORNERS: [[f32; 4]; 3] = [[-1.0, -1.0, 0.5, 1.0], [3.0, -1.0, 0.5, 1.0], [
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
 pub struct Runner<'c> {
-    context: &'c Context,
+    context: &'c Context<'c>,
     pipelines: Vec<(Plan, Pipeline<'c>)>,
 }
 
 impl<'c> Runner<'c> {
-    pub fn new(context: &'c Context) -> Runner<'c> {
+    pub fn new(context: &'c Context<'c>) -> Runner<'c> {
         Runner { context, pipelines: Vec::new() }
     }
 
@@ -28,9 +28,7 @@ impl<'c> Runner<'c> {
         let reflection = spirel_run::reflect(module)?;
         let entry = reflection.entry_point(Some(&job.entry_point), Some(job.stage))?;
         let plan = Plan::new(module, &reflection, entry, job)?;
-        if job.stage == Stage::Vertex && !self.context.has_geometry {
-            return Err(unsupported("running a vertex shader without geometry shaders"));
-        }
+        self.context.admit_job(job)?;
         // The most recently used comes last.
         let pipeline = match self.pipelines.iter().position(|(known, _)| *known == plan) {
             Some(index) => self.pipelines.remove(index).1,
@@ -39,8 +37,15 @@ impl<'c> Runner<'c> {
         let outputs = Run::start(self.context, job, entry, &plan, &pipeline).and_then(Run::finish);
         self.pipelines.drain(..self.pipelines.len().saturating_sub(CACHED_PIPELINES));
         self.pipelines.push((plan, pipeline));
-        outputs.map(|outputs| Outcome::new(outputs, self.context.subgroup_size))
+        let mut outcome = Outcome::new(outputs?, self.context.number("subgroupSize"));
+        outcome.only_resources = !reads_back(job.stage);
+        Ok(outcome)
     }
+}
+
+/// Whether a stage's own outputs are read back, besides what it writes to resources.
+fn reads_back(stage: Stage) -> bool {
+    matches!(stage, Stage::Compute | Stage::Vertex | Stage::Fragment)
 }
 
 /// Where a stage output's scalars arrive: a row of `stride` bytes for each vertex or pixel.
@@ -72,14 +77,15 @@ fn translate_addresses(data: &mut Data, translate: impl Fn(u64) -> u64) {
 
 impl<'a> Run<'a> {
     fn start(
-        context: &'a Context,
+        context: &'a Context<'a>,
         job: &'a Job,
         entry: &'a EntryPoint,
         plan: &'a Plan,
         pipeline: &'a Pipeline,
     ) -> Result<Self> {
         let (device, mut scope) = (&context.device, Scope::new(context));
-        let loaded = job.resources.iter().map(|resource| scope.load(resource)).collect::<Result<_>>()?;
+        let blends = job.resources.iter().any(|resource| resource.sampler.is_some_and(|sampler| sampler.linear));
+        let loaded = job.resources.iter().map(|resource| scope.load(resource, blends)).collect::<Result<_>>()?;
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(context.family);
         let pool = scope.own(
             unsafe { device.create_command_pool(&info, None) },
@@ -137,8 +143,9 @@ impl<'a> Run<'a> {
         }
         self.barrier([]);
         self.bind()?;
-        match job.size {
-            [x, y, z] if job.stage == Stage::Compute => unsafe { device.cmd_dispatch(commands, x, y, z) },
+        match job.stage {
+            Stage::Compute => unsafe { device.cmd_dispatch(commands, job.size[0], job.size[1], job.size[2]) },
+            Stage::RayGeneration => self.trace()?,
             _ => self.draw()?,
         }
         self.barrier([]);
@@ -167,13 +174,14 @@ impl<'a> Run<'a> {
 
     fn bind(&mut self) -> Result<()> {
         let (device, layout) = (self.device, self.pipeline.layout);
-        let point = if self.job.stage == Stage::Compute {
-            vk::PipelineBindPoint::COMPUTE
-        } else {
-            vk::PipelineBindPoint::GRAPHICS
+        let point = match self.job.stage {
+            Stage::Compute => vk::PipelineBindPoint::COMPUTE,
+            Stage::RayGeneration => vk::PipelineBindPoint::RAY_TRACING_KHR,
+            _ => vk::PipelineBindPoint::GRAPHICS,
         };
         let size = |&(ty, descriptor_count): &(_, u32)| vk::DescriptorPoolSize { ty, descriptor_count };
-        let sizes: Vec<_> = self.plan.descriptors.iter().map(size).collect();
+        // A pool may not be empty.
+        let sizes: Vec<_> = self.plan.descriptors.iter().chain(&[(vk::DescriptorType::SAMPLER, 1)]).map(size).collect();
         let made = unsafe {
             device.create_descriptor_pool(&vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes), None)
         };
@@ -206,6 +214,7 @@ impl<'a> Run<'a> {
         }
         if self.job.stage == Stage::Vertex {
             let (mut offset, stride) = (0, 4 * self.entry.outputs.iter().map(|output| output.count).sum::<usize>());
+            self.scope.context.admit_storage(stride * self.job.size[0] as usize)?;
             let buffer = self.scope.buffer(&vec![0; stride * self.job.size[0] as usize])?;
             let capture =
                 Loaded { buffer, picture: None, texels: vk::BufferView::null(), sampler: vk::Sampler::null() };
@@ -229,10 +238,34 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    fn trace(&mut self) -> Result<()> {
+        let context = self.scope.context;
+        let loader = khr::ray_tracing_pipeline::Device::new(&context.instance.handle, self.device);
+        let [size, alignment] =
+            ["shaderGroupHandleSize", "shaderGroupBaseAlignment"].map(|name| context.number(name) as usize);
+        let handle = unsafe { loader.get_ray_tracing_shader_group_handles(self.pipeline.handle, 0, 1, size) };
+        let table = self.scope.buffer(&vec![0; size + alignment])?;
+        let device_address = table.address.next_multiple_of(alignment as u64);
+        table.write(
+            &[vec![0; (device_address - table.address) as usize], handle.map_err(refused("name a shader"))?].concat(),
+        );
+        let record = vk::StridedDeviceAddressRegionKHR { device_address, stride: size as u64, size: size as u64 };
+        let ([x, y, z], none) = (self.job.size, vk::StridedDeviceAddressRegionKHR::default());
+        unsafe { loader.cmd_trace_rays(self.commands, &record, &none, &none, &none, x, y, z) };
+        Ok(())
+    }
+
+    fn vertices(&self) -> u32 {
+        if self.job.stage == Stage::Fragment { 3 } else { self.job.size[0] * self.plan.corners }
+    }
+
     /// Four 32-bit scalars for each vertex. A fragment shader's triangle reaches twice as far as the
     /// picture's corners do.
-    fn attribute(&self, location: u32) -> Result<Vec<u8>> {
-        let data = &self.job.resources[self.job.find(&Place::Input(location), ResourceKind::Values, None)?].data;
+    fn attribute(&self, attribute: &Attribute) -> Result<Vec<u8>> {
+        let Some(source) = &attribute.source else {
+            return Ok(CORNERS.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect());
+        };
+        let data = &self.job.resources[self.job.find(source, ResourceKind::Values, None)?].data;
         let field = &data.fields[0];
         let (scalar, width) = (field.number.scalar(), field.dimensions[1].count);
         let values: Vec<u64> = field.offsets().map(|offset| data.get(field.number, offset)).collect();
@@ -246,17 +279,16 @@ impl<'a> Run<'a> {
             }
             (_, bits) => (scalar.to_f64(bits) as f32).to_bits(),
         };
-        let words = (0..4 * self.job.input_rows()).map(|at| if at % 4 < width { word(at / 4, at % 4) } else { 0 });
+        let lanes_per_row = 4 * if attribute.per_patch { self.plan.corners as usize } else { 1 };
+        let words = (0..4 * self.vertices() as usize)
+            .map(|at| if at % 4 < width { word(at / lanes_per_row, at % 4) } else { 0 });
         Ok(words.flat_map(u32::to_le_bytes).collect())
     }
 
     fn draw(&mut self) -> Result<()> {
         let (device, commands, draws) = (self.device, self.commands, self.job.stage == Stage::Fragment);
-        for (binding, &(location, _)) in (0..).zip(&self.plan.attributes) {
-            let is_position = draws && binding as usize + 1 == self.plan.attributes.len();
-            let corners = || CORNERS.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect();
-            let bytes = if is_position { corners() } else { self.attribute(location)? };
-            let buffer = self.scope.buffer(&bytes)?;
+        for (binding, attribute) in (0..).zip(&self.plan.attributes) {
+            let buffer = self.scope.buffer(&self.attribute(attribute)?)?;
             unsafe { device.cmd_bind_vertex_buffers(commands, binding, &[buffer.handle], &[0]) };
         }
         let [width, height, _] = if draws { self.job.size } else { [1; 3] };
@@ -265,7 +297,9 @@ impl<'a> Run<'a> {
             let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D).format(format).extent(size);
             let wanted = draws && format != vk::Format::UNDEFINED;
             let info = info.mip_levels(1).array_layers(1).usage(usage);
-            wanted.then(|| self.scope.picture(info, vk::ImageViewType::TYPE_2D, aspects)).transpose()
+            wanted
+                .then(|| self.scope.picture(info, vk::ImageViewType::TYPE_2D, aspects, Default::default()))
+                .transpose()
         };
         use {vk::ImageAspectFlags as A, vk::ImageUsageFlags as U};
         let depth = target(DEPTH_STENCIL, U::DEPTH_STENCIL_ATTACHMENT, A::DEPTH | A::STENCIL)?;
@@ -294,7 +328,13 @@ impl<'a> Run<'a> {
                 &[vk::Viewport::default().width(width as f32).height(height as f32).max_depth(1.0)],
             );
             device.cmd_set_scissor(commands, 0, &[area]);
-            device.cmd_draw(commands, self.job.input_rows() as u32, 1, 0, if draws { 0 } else { self.job.instance });
+            match (self.job.stage, self.job.size) {
+                (Stage::Task | Stage::Mesh, [x, y, z]) => {
+                    let instance = &self.scope.context.instance.handle;
+                    ext::mesh_shader::Device::new(instance, device).cmd_draw_mesh_tasks(commands, x, y, z)
+                }
+                _ => device.cmd_draw(commands, self.vertices(), 1, 0, if draws { 0 } else { self.job.instance }),
+            }
             device.cmd_end_rendering(commands);
         }
         self.barrier([]);
@@ -314,7 +354,7 @@ impl<'a> Run<'a> {
     }
 
     fn stage_outputs(&self) -> Result<Vec<Output>> {
-        let mut outputs = self.entry.stage_outputs(self.job)?;
+        let mut outputs = if reads_back(self.job.stage) { self.entry.stage_outputs(self.job)? } else { Vec::new() };
         for source in &self.sources {
             let Some(output) = outputs.iter_mut().find(|output| output.place == source.place) else { continue };
             let (field, arrived) =

@@ -3,13 +3,18 @@
 //! The driver lives in a worker process, so that its crash or hang is an [`Error::Driver`] and not the
 //! end of the caller. A worker is any program that calls [`serve`]; `spirel run --serve-vulkan` is one.
 
+mod admission;
 mod context;
+mod device;
 mod execute;
+mod instance;
 mod pipeline;
 mod plan;
 mod resources;
 mod stages;
 
+use context::Context;
+use instance::Instance;
 use serde::{Deserialize, Serialize};
 use spirel_binary::Module;
 use spirel_run::{Device, Error, Job, Outcome, Result};
@@ -29,7 +34,7 @@ struct Request<'a> {
     job: Cow<'a, Job>,
 }
 
-/// The first Vulkan device that the system's loader lists.
+/// The Vulkan device of a worker.
 pub struct Vulkan {
     command: Command,
     time_limit: Duration,
@@ -102,18 +107,60 @@ impl Device for Vulkan {
     }
 }
 
-/// Answers a [`Vulkan`]'s requests on the standard streams until its input ends.
-pub fn serve() -> io::Result<()> {
-    let context = context::Context::new();
-    let mut runner = context.as_ref().map(execute::Runner::new);
-    for line in io::stdin().lock().lines() {
-        let Request { words, job } = serde_json::from_str(&line?)?;
-        let reply: Result<Outcome> = match (&mut runner, Module::parse(words)) {
-            (Ok(runner), Ok(module)) => job.check().and_then(|()| runner.run(&module, &job)),
-            (Err(error), _) => Err(error.clone()),
-            (_, Err(error)) => Err(Error::Invalid(error.to_string())),
+/// A line for each device that the system's loader lists, in the order that [`serve_device`] counts them.
+/// This loads the drivers into the calling process.
+pub fn devices() -> Result<Vec<String>> {
+    let all = Instance::new()?.list()?;
+    let default = instance::choose(&all, None).ok();
+    let line = |(index, device): (usize, &instance::Listed)| {
+        let version = device.properties.api_version;
+        let (major, minor) = (ash::vk::api_version_major(version), ash::vk::api_version_minor(version));
+        let note = match device.family {
+            None => ", cannot be used",
+            Some(_) if default == Some(index) => ", the default",
+            Some(_) => "",
         };
-        writeln!(io::stdout(), "\n{REPLY_MARK}{}", serde_json::to_string(&reply)?)?;
+        format!("{}: {}, Vulkan {major}.{minor}{note}", spirel_text::printable(device.name()), device.kind())
+    };
+    Ok(all.iter().enumerate().map(line).collect())
+}
+
+/// Answers a [`Vulkan`]'s requests on the standard streams until its input ends. It takes the first device
+/// of the best kind: a discrete GPU if there is one.
+pub fn serve() -> io::Result<()> {
+    serve_device(None)
+}
+
+/// [`serve`], on the device of this index among [`devices`] if one is given.
+pub fn serve_device(index: Option<usize>) -> io::Result<()> {
+    let chosen = Instance::new().and_then(|instance| {
+        let mut all = instance.list()?;
+        let listed = all.swap_remove(instance::choose(&all, index)?);
+        Ok((instance, listed))
+    });
+    let read = |line: io::Result<String>| {
+        let Request { words, job } = serde_json::from_str(&line?)?;
+        let module = Module::parse(words.into_owned()).map_err(|error| Error::Invalid(error.to_string()));
+        io::Result::Ok(module.and_then(|module| job.check().map(|()| (module, job.into_owned()))))
+    };
+    let (mut requests, mut wanted) = (io::stdin().lock().lines().map(read).peekable(), device::Wanted::new());
+    let needs = |request: &io::Result<Result<(Module, Job)>>| match request {
+        Ok(Ok((module, _))) => device::wanted_by(module),
+        _ => device::Wanted::new(),
+    };
+    // The device is opened anew when a module needs more of it.
+    while let Some(next) = requests.peek() {
+        wanted.extend(needs(next));
+        let context =
+            chosen.as_ref().map_err(Error::clone).and_then(|(instance, it)| Context::new(instance, it, &wanted));
+        let mut runner = context.as_ref().map(execute::Runner::new);
+        while let Some(request) = requests.next_if(|request| needs(request).is_subset(&wanted)) {
+            let reply: Result<Outcome> = match (&mut runner, request?) {
+                (Ok(runner), request) => request.and_then(|(module, job)| runner.run(&module, &job)),
+                (Err(error), _) => Err(error.clone()),
+            };
+            writeln!(io::stdout(), "\n{REPLY_MARK}{}", serde_json::to_string(&instance::heed_layers().and(reply))?)?;
+        }
     }
     Ok(())
 }

@@ -2,8 +2,8 @@
 #![allow(unsafe_code, reason = "every Vulkan call is unsafe; a driver's fault ends only the worker")]
 
 use crate::context::{Context, Scope};
-use crate::plan::Plan;
-use ash::{Device, vk};
+use crate::plan::{Attribute, Plan};
+use ash::{Device, khr, vk};
 use spirel_run::{Error, Result, Stage};
 use std::ffi::CString;
 
@@ -20,7 +20,15 @@ pub struct Pipeline<'c> {
 }
 
 impl<'c> Pipeline<'c> {
-    pub fn new(context: &'c Context, plan: &Plan) -> Result<Pipeline<'c>> {
+    pub fn new(context: &'c Context<'c>, plan: &Plan) -> Result<Pipeline<'c>> {
+        context.admit_plan(plan)?;
+        let attaches = context
+            .format(DEPTH_STENCIL)
+            .optimal_tiling_features
+            .contains(vk::FormatFeatureFlags::DEPTH_STENCIL_ATTACHMENT);
+        if plan.stage == Stage::Fragment && !attaches {
+            return Err(context.lacks("a 32-bit depth with a stencil"));
+        }
         let (device, mut scope) = (&context.device, Scope::new(context));
         let binding = |(index, &(ty, count))| {
             let binding = vk::DescriptorSetLayoutBinding::default().binding(index).descriptor_type(ty);
@@ -54,19 +62,16 @@ impl<'c> Pipeline<'c> {
             let module = scope.own(made, "take the module", Device::destroy_shader_module)?;
             Ok(vk::PipelineShaderStageCreateInfo::default().stage(flags).module(module).name(c"main"))
         };
-        use vk::ShaderStageFlags as S;
-        let (own, companion) = match plan.stage {
-            Stage::Vertex => (S::VERTEX, Some(S::GEOMETRY)),
-            Stage::Fragment => (S::FRAGMENT, Some(S::VERTEX)),
-            _ => (S::COMPUTE, None),
-        };
-        let own = stage(own, &plan.code)?.name(&name).specialization_info(&specialization);
-        let made = match companion {
-            Some(flags) => graphics(device, plan, layout, &[own, stage(flags, &plan.companion)?]),
-            None => {
+        let own = stage(flag(plan.stage), &plan.code)?.name(&name).specialization_info(&specialization);
+        let companions = plan.companions.iter().map(|(other, code)| stage(flag(*other), code));
+        let stages: Vec<_> = companions.chain([Ok(own)]).collect::<Result<_>>()?;
+        let made = match plan.stage {
+            Stage::Compute => {
                 let info = vk::ComputePipelineCreateInfo::default().stage(own).layout(layout);
                 unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) }
             }
+            Stage::RayGeneration => rays(context, layout, &stages),
+            _ => graphics(device, plan, layout, &stages),
         };
         let made = made.map(|pipelines| pipelines[0]).map_err(|(_, error)| error);
         let handle = scope.own(made, "compile the module", Device::destroy_pipeline)?;
@@ -76,6 +81,30 @@ impl<'c> Pipeline<'c> {
 
 type Made = std::result::Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)>;
 
+fn flag(stage: Stage) -> vk::ShaderStageFlags {
+    use vk::ShaderStageFlags as S;
+    match stage {
+        Stage::Vertex => S::VERTEX,
+        Stage::TessellationControl => S::TESSELLATION_CONTROL,
+        Stage::TessellationEvaluation => S::TESSELLATION_EVALUATION,
+        Stage::Geometry => S::GEOMETRY,
+        Stage::Fragment => S::FRAGMENT,
+        Stage::Task => S::TASK_EXT,
+        Stage::Mesh => S::MESH_EXT,
+        Stage::RayGeneration => S::RAYGEN_KHR,
+        _ => S::COMPUTE,
+    }
+}
+
+fn rays(context: &Context, layout: vk::PipelineLayout, stages: &[vk::PipelineShaderStageCreateInfo]) -> Made {
+    let group =
+        vk::RayTracingShaderGroupCreateInfoKHR::default().general_shader(0).closest_hit_shader(vk::SHADER_UNUSED_KHR);
+    let groups = [group.any_hit_shader(vk::SHADER_UNUSED_KHR).intersection_shader(vk::SHADER_UNUSED_KHR)];
+    let info = vk::RayTracingPipelineCreateInfoKHR::default().stages(stages).groups(&groups).layout(layout);
+    let loader = khr::ray_tracing_pipeline::Device::new(&context.instance.handle, &context.device);
+    unsafe { loader.create_ray_tracing_pipelines(Default::default(), Default::default(), &[info], None) }
+}
+
 fn graphics(
     device: &Device,
     plan: &Plan,
@@ -83,7 +112,7 @@ fn graphics(
     stages: &[vk::PipelineShaderStageCreateInfo],
 ) -> Made {
     let draws = plan.stage == Stage::Fragment;
-    let attribute = |(binding, &(location, format))| {
+    let attribute = |(binding, &Attribute { location, format, .. })| {
         let buffer = vk::VertexInputBindingDescription::default().binding(binding).stride(VECTOR_BYTES as u32);
         (buffer, vk::VertexInputAttributeDescription { location, binding, format, offset: 0 })
     };
@@ -91,8 +120,8 @@ fn graphics(
     let inputs = vk::PipelineVertexInputStateCreateInfo::default()
         .vertex_binding_descriptions(&buffers)
         .vertex_attribute_descriptions(&attributes);
-    let topology = if draws { vk::PrimitiveTopology::TRIANGLE_LIST } else { vk::PrimitiveTopology::POINT_LIST };
-    let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
+    let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(plan.topology);
+    let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(plan.corners);
     let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
     let rasterization = vk::PipelineRasterizationStateCreateInfo::default()
         .rasterizer_discard_enable(!draws)
@@ -118,10 +147,8 @@ fn graphics(
         .color_attachment_formats(&plan.targets)
         .depth_attachment_format(depth_format)
         .stencil_attachment_format(depth_format);
-    let info = vk::GraphicsPipelineCreateInfo::default()
+    let mut info = vk::GraphicsPipelineCreateInfo::default()
         .stages(stages)
-        .vertex_input_state(&inputs)
-        .input_assembly_state(&assembly)
         .viewport_state(&viewport)
         .rasterization_state(&rasterization)
         .multisample_state(&samples)
@@ -130,5 +157,11 @@ fn graphics(
         .dynamic_state(&dynamic)
         .layout(layout)
         .push_next(&mut rendering);
+    if !matches!(plan.stage, Stage::Task | Stage::Mesh) {
+        info = info.vertex_input_state(&inputs).input_assembly_state(&assembly);
+    }
+    if plan.topology == vk::PrimitiveTopology::PATCH_LIST {
+        info = info.tessellation_state(&patches);
+    }
     unsafe { device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) }
 }

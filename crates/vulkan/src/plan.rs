@@ -1,9 +1,9 @@
 //! Works out the pipeline that an entry point needs, without touching the driver.
 
-use crate::stages::{capturing_shader, feeding_shader};
+use crate::stages::{self, Feed};
 use ash::vk;
 use spirel_binary::Module;
-use spirel_grammar::{BuiltIn, Decoration, ImageFormat, Op};
+use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ImageFormat, Op};
 use spirel_run::{Binding, EntryPoint, Error, ImageKind, Job, Number, Place, Reflection, ResourceKind, Result, Stage};
 use std::collections::BTreeMap;
 
@@ -19,18 +19,31 @@ pub struct Plan {
     pub stage: Stage,
     pub entry_point: String,
     pub code: Vec<u32>,
-    /// The generated vertex or geometry shader.
-    pub companion: Vec<u32>,
+    /// The generated shaders of the other stages.
+    pub companions: Vec<(Stage, Vec<u32>)>,
+    pub topology: vk::PrimitiveTopology,
+    /// The vertices of each primitive or patch.
+    pub corners: u32,
     /// Each constant's id and bytes.
     pub constants: Vec<(u32, Vec<u8>)>,
     /// The type and count of each binding of the only set. A vertex shader's capture buffer comes last.
     pub descriptors: Vec<(vk::DescriptorType, u32)>,
     pub push_size: u32,
-    /// Each attribute's location and format. A fragment shader's positions come last.
-    pub attributes: Vec<(u32, vk::Format)>,
+    pub attributes: Vec<Attribute>,
     /// The format at each colour location.
     pub targets: Vec<vk::Format>,
     pub front_facing: bool,
+}
+
+/// An input of the vertex shader.
+#[derive(Clone, PartialEq)]
+pub struct Attribute {
+    pub location: u32,
+    pub format: vk::Format,
+    /// Where the job has its values. Without that, it holds the corners of a fragment shader's triangle.
+    pub source: Option<Place>,
+    /// Whether all vertices of a patch get the same.
+    pub per_patch: bool,
 }
 
 pub fn unsupported(what: impl std::fmt::Display) -> Error {
@@ -73,16 +86,16 @@ fn descriptor(binding: &Binding) -> Result<(vk::DescriptorType, u32)> {
         (ResourceKind::StorageImage, _) => T::STORAGE_IMAGE,
         (ResourceKind::Sampler, _) => T::SAMPLER,
         (ResourceKind::CombinedImageSampler, _) => T::COMBINED_IMAGE_SAMPLER,
-        (kind, _) => return Err(unsupported(format!("an {kind}"))),
+        (kind, _) => return Err(unsupported(format!("the {kind} at {}", binding.place))),
     };
     Ok((ty, if binding.count == 0 { RUNTIME_DESCRIPTORS } else { binding.count as u32 }))
 }
 
 /// Gives each descriptor a binding of its own in set 0, since HLSL's unlike resources often share one,
-/// and gives images the 32-bit formats that jobs hold.
+/// and gives images the 32-bit formats that jobs hold. A task shader starts no meshes, whatever it asks for.
 fn adapted(module: &Module, entry: &EntryPoint) -> Result<Vec<u32>> {
     let numbers: BTreeMap<u32, u32> = descriptors(entry).map(|binding| binding.id).zip(0..).collect();
-    let (mut words, mut renumbered) = (module.words().to_vec(), 0);
+    let (mut words, mut renumbered, mut count_type) = (module.words().to_vec(), 0, None);
     for inst in module.insts() {
         match (inst.op(), inst.args()) {
             (Op::Decorate, &[id, decoration, _]) if numbers.contains_key(&id) => {
@@ -99,8 +112,18 @@ fn adapted(module: &Module, entry: &EntryPoint) -> Result<Vec<u32>> {
                     words[inst.offset() + 8] = formats(image.form.number, image.channels())?.1.0;
                 }
             }
+            (Op::EmitMeshTasksEXT, &[count, ..]) => {
+                count_type = module.def(count).map(|count| count.ty());
+                words[inst.offset() + 1..inst.offset() + 4].fill(module.header().bound);
+            }
             _ => {}
         }
+    }
+    if let Some((ty, function)) = count_type.zip(module.insts().find(|inst| inst.op() == Op::Function)) {
+        const BOUND: usize = 3;
+        let zero = [3 << 16 | u32::from(Op::ConstantNull.0), ty, words[BOUND]];
+        words.splice(function.offset()..function.offset(), zero);
+        words[BOUND] = words[BOUND].saturating_add(1);
     }
     if renumbered == 2 * numbers.len() {
         Ok(words)
@@ -120,7 +143,9 @@ impl Plan {
             stage: job.stage,
             entry_point: entry.name.clone(),
             code: adapted(module, entry)?,
-            companion: Vec::new(),
+            companions: Vec::new(),
+            topology: topology(job.stage, entry),
+            corners: if job.stage == Stage::Vertex { 1 } else { entry.input_vertices },
             constants: job.specialization.iter().filter_map(constant).collect(),
             descriptors: descriptors(entry).map(descriptor).collect::<Result<_>>()?,
             push_size: pushed
@@ -132,43 +157,128 @@ impl Plan {
             targets: Vec::new(),
             front_facing: job.front_facing || job.stage != Stage::Fragment,
         };
-        for varying in entry.inputs.iter().chain(&entry.outputs) {
-            let format = || formats(varying.number, 4).map(|formats| formats.0);
-            match (job.stage, &varying.place) {
-                (_, &Place::Input(location @ ..MAX_LOCATIONS)) if plan.attributes.iter().all(|it| it.0 != location) => {
-                    plan.attributes.push((location, format()?));
-                }
-                (_, Place::Input(..MAX_LOCATIONS)) | (Stage::Vertex, Place::Output(..MAX_LOCATIONS)) => _ = format()?,
-                (Stage::Fragment, &Place::Output(location @ ..MAX_TARGETS)) => {
-                    plan.targets.resize(plan.targets.len().max(location as usize + 1), vk::Format::UNDEFINED);
-                    plan.targets[location as usize] = format()?;
-                }
-                (_, Place::BuiltIn(_)) => {}
-                (_, place) => return Err(unsupported(place)),
-            }
+        if let Some(made_up) = entry
+            .inputs
+            .iter()
+            .map(|it| &it.place)
+            .chain(entry.bindings.iter().map(|it| &it.place))
+            .find(|place| matches!(place, Place::Payload(_) | Place::ShaderRecord))
+        {
+            return Err(unsupported(format!("the {made_up}")));
         }
-        let readable =
-            [BuiltIn::Position, BuiltIn::PointSize, BuiltIn::ClipDistance, BuiltIn::CullDistance, BuiltIn::FragDepth];
-        if let Some(other) = entry.outputs.iter().filter_map(|it| it.built_in).find(|it| !readable.contains(it)) {
-            return Err(unsupported(format!("the built-in output {other}")));
-        }
+        let feeds = plan.add_attributes(entry)?;
+        let modes = || modes(module, entry);
         match job.stage {
-            Stage::Compute => {}
-            Stage::Kernel => return Err(unsupported("an OpenCL kernel")),
-            stage if !matches!(stage, Stage::Vertex | Stage::Fragment) => {
-                return Err(unsupported(format!("the {} stage", stage.model())));
-            }
+            Stage::Compute | Stage::Mesh | Stage::RayGeneration => {}
             Stage::Vertex => {
-                plan.companion = capturing_shader(&entry.outputs, plan.descriptors.len() as u32)?;
+                plan.check_outputs(entry)?;
+                plan.companions
+                    .push((Stage::Geometry, stages::capturing(&entry.outputs, plan.descriptors.len() as u32)?));
                 plan.descriptors.push((vk::DescriptorType::STORAGE_BUFFER, 1));
             }
-            _ => {
-                let free = (0..MAX_LOCATIONS).find(|&location| plan.attributes.iter().all(|it| it.0 != location));
-                let position = free.ok_or_else(|| unsupported("using every input location"))?;
-                plan.companion = feeding_shader(&entry.inputs, position)?;
-                plan.attributes.push((position, vk::Format::R32G32B32A32_SFLOAT));
+            Stage::Fragment => {
+                plan.check_outputs(entry)?;
+                let location = plan.free_location(entry)?;
+                plan.attributes.push(Attribute {
+                    location,
+                    format: vk::Format::R32G32B32A32_SFLOAT,
+                    source: None,
+                    per_patch: false,
+                });
+                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, Some(location))?));
             }
+            Stage::Geometry => plan.companions.push((Stage::Vertex, stages::feeding(&feeds, None)?)),
+            Stage::TessellationControl => {
+                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, None)?));
+                plan.companions.push((Stage::TessellationEvaluation, stages::ignoring_patches(&modes(), entry)?));
+            }
+            Stage::TessellationEvaluation => {
+                let sets_levels = |input: &&spirel_run::Varying| {
+                    input.built_in.is_some() && input.is_fed() && input.vertices.is_none()
+                };
+                let other_points = [ExecutionMode::SpacingFractionalOdd, ExecutionMode::OutputVertices];
+                if let Some(input) = entry.inputs.iter().find(sets_levels) {
+                    return Err(unsupported(format!("reading the {}", input.place)));
+                } else if let Some(mode) = modes().into_iter().find(|mode| other_points.contains(mode)) {
+                    return Err(unsupported(format!("{mode} in an evaluation shader")));
+                }
+                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, None)?));
+                plan.companions.push((Stage::TessellationControl, stages::passing_patches(&feeds, &modes(), entry)?));
+            }
+            Stage::Task => plan.companions.push((Stage::Mesh, stages::empty_mesh()?)),
+            Stage::Kernel => return Err(unsupported("an OpenCL kernel")),
+            other => return Err(unsupported(format!("the {} stage", other.model()))),
         }
         Ok(plan)
+    }
+
+    fn free_location(&self, entry: &EntryPoint) -> Result<u32> {
+        let is_free = |&location: &u32| {
+            self.attributes.iter().all(|it| it.location != location)
+                && entry.inputs.iter().all(|it| it.place != Place::Input(location))
+        };
+        (0..MAX_LOCATIONS).find(is_free).ok_or_else(|| unsupported("using every input location"))
+    }
+
+    /// Gives each input that the job feeds an attribute: at its own location, or for a built-in at a free one.
+    fn add_attributes<'e>(&mut self, entry: &'e EntryPoint) -> Result<Vec<Feed<'e>>> {
+        let mut feeds = Vec::new();
+        for input in entry.inputs.iter().filter(|input| input.is_fed()) {
+            let location = match input.place {
+                Place::Input(location @ ..MAX_LOCATIONS) => location,
+                Place::BuiltIn(_) if input.count <= 4 => self.free_location(entry)?,
+                ref place => return Err(unsupported(place)),
+            };
+            if self.stage == Stage::Fragment && input.vertices.is_some() {
+                return Err(unsupported("an input for each vertex"));
+            }
+            let (format, source) = (formats(input.number, 4)?.0, Some(input.place.clone()));
+            if self.attributes.iter().all(|it| it.location != location) {
+                let per_patch = self.stage == Stage::TessellationEvaluation && input.vertices.is_none();
+                self.attributes.push(Attribute { location, format, source, per_patch });
+            }
+            feeds.push(Feed { location, input });
+        }
+        Ok(feeds)
+    }
+
+    /// The outputs of a vertex or fragment shader must be ones that can be read back.
+    fn check_outputs(&mut self, entry: &EntryPoint) -> Result<()> {
+        let readable =
+            [BuiltIn::Position, BuiltIn::PointSize, BuiltIn::ClipDistance, BuiltIn::CullDistance, BuiltIn::FragDepth];
+        for output in &entry.outputs {
+            match (self.stage, &output.place, output.built_in) {
+                (Stage::Vertex, Place::Output(..MAX_LOCATIONS), _) => _ = formats(output.number, 4)?,
+                (Stage::Fragment, &Place::Output(location @ ..MAX_TARGETS), _) => {
+                    self.targets.resize(self.targets.len().max(location as usize + 1), vk::Format::UNDEFINED);
+                    self.targets[location as usize] = formats(output.number, 4)?.0;
+                }
+                (.., Some(built_in)) if readable.contains(&built_in) => {}
+                (.., Some(other)) => return Err(unsupported(format!("the built-in output {other}"))),
+                (_, place, _) => return Err(unsupported(place)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn modes(module: &Module, entry: &EntryPoint) -> Vec<ExecutionMode> {
+    let is_own = |inst: &spirel_binary::Inst| {
+        inst.op() == Op::EntryPoint && inst.args()[0] == entry.model.0 && inst.string(2) == entry.name.as_bytes()
+    };
+    let function = module.insts().find(is_own).map(|inst| inst.args()[1]);
+    let modes = module.insts().filter(|inst| inst.op() == Op::ExecutionMode && Some(inst.args()[0]) == function);
+    modes.map(|inst| ExecutionMode(inst.args()[1])).collect()
+}
+
+fn topology(stage: Stage, entry: &EntryPoint) -> vk::PrimitiveTopology {
+    use vk::PrimitiveTopology as T;
+    match (stage, entry.input_vertices) {
+        (Stage::TessellationControl | Stage::TessellationEvaluation, _) => T::PATCH_LIST,
+        (Stage::Vertex, _) | (_, 1) => T::POINT_LIST,
+        (_, 2) => T::LINE_LIST,
+        (_, 4) => T::LINE_LIST_WITH_ADJACENCY,
+        (_, 6) => T::TRIANGLE_LIST_WITH_ADJACENCY,
+        _ => T::TRIANGLE_LIST,
     }
 }

@@ -52,6 +52,7 @@ impl Scope<'_> {
         use vk::BufferUsageFlags as U;
         let device = &self.context.device;
         let usage = U::TRANSFER_SRC | U::TRANSFER_DST | U::VERTEX_BUFFER | U::SHADER_DEVICE_ADDRESS;
+        let usage = if self.context.has("rayTracingPipeline") { usage | U::SHADER_BINDING_TABLE_KHR } else { usage };
         let usage = usage | U::UNIFORM_BUFFER | U::STORAGE_BUFFER | U::UNIFORM_TEXEL_BUFFER | U::STORAGE_TEXEL_BUFFER;
         let info = vk::BufferCreateInfo::default().size(bytes.len().max(4) as u64).usage(usage);
         let handle = self.own(unsafe { device.create_buffer(&info, None) }, "make a buffer", Device::destroy_buffer)?;
@@ -72,10 +73,12 @@ impl Scope<'_> {
         info: vk::ImageCreateInfo,
         view: vk::ImageViewType,
         aspects: vk::ImageAspectFlags,
+        also: vk::FormatFeatureFlags,
     ) -> Result<Picture> {
         let device = &self.context.device;
         let usage = info.usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST;
         let info = info.usage(usage).samples(vk::SampleCountFlags::TYPE_1);
+        self.context.admit_image(&info, also)?;
         let handle = self.own(unsafe { device.create_image(&info, None) }, "make an image", Device::destroy_image)?;
         let memory =
             self.allocate(unsafe { device.get_image_memory_requirements(handle) }, vk::MemoryPropertyFlags::empty())?;
@@ -92,7 +95,7 @@ impl Scope<'_> {
         Ok(Picture { handle, view, whole, copies: Vec::new() })
     }
 
-    fn image(&mut self, image: &Image, kind: ResourceKind) -> Result<Picture> {
+    fn image(&mut self, image: &Image, kind: ResourceKind, blends: bool) -> Result<Picture> {
         use {vk::ImageType as T, vk::ImageViewType as V};
         let (ty, plain, arrayed) = match image.form.kind {
             ImageKind::Line => (T::TYPE_1D, V::TYPE_1D, V::TYPE_1D_ARRAY),
@@ -117,7 +120,9 @@ impl Scope<'_> {
             let copy = vk::BufferImageCopy::default().buffer_offset(image.level_offset(level) as u64);
             copy.image_subresource(layers.mip_level(level as u32)).image_extent(extent(image.level_extent(level)))
         };
-        let picture = self.picture(info, if image.form.arrayed { arrayed } else { plain }, aspect)?;
+        let is_blended = blends && !kind.is_writable() && !image.depth && image.form.number.scalar().is_float();
+        let also = if is_blended { vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR } else { Default::default() };
+        let picture = self.picture(info, if image.form.arrayed { arrayed } else { plain }, aspect, also)?;
         Ok(Picture { copies: (0..image.levels).map(copy).collect(), ..picture })
     }
 
@@ -137,19 +142,26 @@ impl Scope<'_> {
         self.own(unsafe { self.context.device.create_sampler(&info, None) }, "make a sampler", Device::destroy_sampler)
     }
 
-    pub fn load(&mut self, resource: &Resource) -> Result<Loaded> {
+    /// `blends` says whether any sampler of the job does.
+    pub fn load(&mut self, resource: &Resource, blends: bool) -> Result<Loaded> {
         let buffer = self.buffer(&resource.data.bytes)?;
         let sampler = resource.sampler.map(|sampler| self.sampler(sampler)).transpose()?.unwrap_or_default();
         let mut loaded = Loaded { buffer, picture: None, texels: vk::BufferView::null(), sampler };
         match &resource.image {
             Some(image) if image.form.kind == ImageKind::Buffer => {
                 let format = formats(image.form.number, image.channels)?.0;
+                use vk::FormatFeatureFlags as F;
+                let needed =
+                    if resource.kind.is_writable() { F::STORAGE_TEXEL_BUFFER } else { F::UNIFORM_TEXEL_BUFFER };
+                if !self.context.format(format).buffer_features.contains(needed) {
+                    return Err(self.context.lacks(format_args!("a texel buffer in format {}", format.as_raw())));
+                }
                 let info =
                     vk::BufferViewCreateInfo::default().buffer(buffer.handle).format(format).range(vk::WHOLE_SIZE);
                 let made = unsafe { self.context.device.create_buffer_view(&info, None) };
                 loaded.texels = self.own(made, "view a buffer", Device::destroy_buffer_view)?;
             }
-            Some(image) => loaded.picture = Some(self.image(image, resource.kind)?),
+            Some(image) => loaded.picture = Some(self.image(image, resource.kind, blends)?),
             None => {}
         }
         Ok(loaded)

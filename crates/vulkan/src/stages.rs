@@ -1,9 +1,16 @@
-//! The shaders that surround the one under test: a vertex shader that feeds a fragment shader, and a
-//! geometry shader that saves a vertex shader's outputs in a buffer.
+//! The shaders that surround the one under test: those that feed it, those that a pipeline needs after it,
+//! and a geometry shader that saves a vertex shader's outputs in a buffer.
 
-use spirel_grammar::{BuiltIn, TargetEnv, Version};
-use spirel_run::{Error, Number, Place, Result, Varying};
+use spirel_grammar::{BuiltIn, ExecutionMode, TargetEnv, Version};
+use spirel_run::{EntryPoint, Error, Number, Place, Result, Varying};
 use spirel_text::{AssembleOptions, assemble};
+use std::fmt::Display;
+
+/// An input of the shader under test, and the attribute that holds its values.
+pub struct Feed<'e> {
+    pub location: u32,
+    pub input: &'e Varying,
+}
 
 /// A module's sections, as text.
 #[derive(Default)]
@@ -53,6 +60,26 @@ impl Draft {
         }
     }
 
+    /// The type of a varying for one vertex, and the capability that it needs.
+    fn varying(&mut self, varying: &Varying) -> String {
+        match varying.built_in {
+            Some(distances @ (BuiltIn::ClipDistance | BuiltIn::CullDistance)) => {
+                self.head += &format!("OpCapability {distances}\n");
+                let scalar = self.scalar(varying.number);
+                self.array(&scalar, varying.count)
+            }
+            _ => self.vector(varying.number, varying.count),
+        }
+    }
+
+    /// Copies between elements of two variables. An empty index stands for the whole.
+    fn copy(&mut self, ty: &str, from: (&str, &str), to: (&str, &str)) {
+        let (input, output) = (self.pointer("Input", ty), self.pointer("Output", ty));
+        let from = self.compute(format!("OpAccessChain {input} {} {}", from.0, from.1));
+        let to = self.compute(format!("OpAccessChain {output} {} {}", to.0, to.1));
+        self.body += &format!("OpCopyMemory {to} {from}\n");
+    }
+
     fn pointer(&mut self, storage: &str, ty: &str) -> String {
         self.declare(format!("{ty}_in_{storage}"), &format!("OpTypePointer {storage} {ty}"))
     }
@@ -72,7 +99,7 @@ impl Draft {
         id
     }
 
-    fn finish(self, model: &str, modes: &[&str]) -> Result<Vec<u32>> {
+    fn finish(self, model: &str, modes: &[impl Display]) -> Result<Vec<u32>> {
         let Draft { head, interface, decorations, declarations, body } = self;
         let modes: String = modes.iter().map(|mode| format!("OpExecutionMode %main {mode}\n")).collect();
         let text = format!(
@@ -81,8 +108,8 @@ impl Draft {
              %main = OpFunction %void None %action\n%start = OpLabel\n{body}OpReturn\nOpFunctionEnd\n",
             declarations.concat()
         );
-        let options =
-            AssembleOptions { target_env: Some(TargetEnv::universal(Version::new(1, 0))), ..Default::default() };
+        let version = Version::new(1, if model == "MeshEXT" { 4 } else { 0 });
+        let options = AssembleOptions { target_env: Some(TargetEnv::universal(version)), ..Default::default() };
         assemble(text.as_bytes(), &options).map_err(|error| Error::Invalid(format!("its stage interface: {error}")))
     }
 }
@@ -96,23 +123,90 @@ fn placement(varying: &Varying) -> Vec<String> {
     }
 }
 
-/// Passes each attribute on to the input at its location, and the one at `position` to the rasterizer.
-pub fn feeding_shader(inputs: &[Varying], position: u32) -> Result<Vec<u32>> {
+/// Passes each attribute on to its input, and the one at `position` to the rasterizer.
+pub fn feeding(feeds: &[Feed], position: Option<u32>) -> Result<Vec<u32>> {
     let mut draft = Draft::default();
-    let passed = inputs.iter().filter(|input| input.built_in.is_none());
-    let passed = passed.map(|input| (input.number, input.count, placement(input), placement(input)));
-    let corner = (Number::Float(32), 4, vec![format!("Location {position}")], vec!["BuiltIn Position".into()]);
-    for (number, count, from, to) in passed.chain([corner]) {
-        let ty = draft.vector(number, count);
-        let (from, to) = (draft.variable("Input", &ty, &from), draft.variable("Output", &ty, &to));
-        let value = draft.compute(format!("OpLoad {ty} {from}"));
-        draft.body += &format!("OpStore {to} {value}\n");
+    for &Feed { location, input } in feeds {
+        let (attribute, ty) = (draft.vector(input.number, input.count), draft.varying(input));
+        let at = [format!("Location {location}"), format!("Component {}", input.component)];
+        let (from, to) = (draft.variable("Input", &attribute, &at), draft.variable("Output", &ty, &placement(input)));
+        if attribute == ty {
+            draft.copy(&ty, (&from, ""), (&to, ""));
+            continue;
+        }
+        for lane in 0..input.count {
+            let (scalar, index) = (draft.scalar(input.number), draft.constant(lane));
+            draft.copy(&scalar, (&from, if input.count > 1 { &index } else { "" }), (&to, &index));
+        }
     }
-    draft.finish("Vertex", &[])
+    if let Some(location) = position {
+        let ty = draft.vector(Number::Float(32), 4);
+        let from = draft.variable("Input", &ty, &[format!("Location {location}")]);
+        let to = draft.variable("Output", &ty, &["BuiltIn Position".into()]);
+        draft.copy(&ty, (&from, ""), (&to, ""));
+    }
+    draft.finish("Vertex", &[""; 0])
+}
+
+/// The modes that one of the two tessellation shaders must have, and that the one with `modes` lacks.
+fn lacking_modes(modes: &[ExecutionMode], vertices: u32) -> Vec<String> {
+    use ExecutionMode as M;
+    let choices: [&[M]; 4] = [
+        &[M::Triangles, M::Quads, M::Isolines],
+        &[M::SpacingEqual, M::SpacingFractionalEven, M::SpacingFractionalOdd],
+        &[M::VertexOrderCw, M::VertexOrderCcw],
+        &[M::OutputVertices],
+    ];
+    let lacking =
+        choices.iter().filter(|choice| !choice.iter().any(|mode| modes.contains(mode))).map(|choice| choice[0]);
+    lacking
+        .map(|mode| if mode == M::OutputVertices { format!("{mode} {vertices}") } else { mode.to_string() })
+        .collect()
+}
+
+/// An evaluation shader that does nothing.
+pub fn ignoring_patches(modes: &[ExecutionMode], entry: &EntryPoint) -> Result<Vec<u32>> {
+    let draft = Draft { head: "OpCapability Tessellation\n".into(), ..Draft::default() };
+    draft.finish("TessellationEvaluation", &lacking_modes(modes, entry.invocations_per_primitive))
+}
+
+/// A control shader that hands each patch on, with every level at 2.
+pub fn passing_patches(feeds: &[Feed], modes: &[ExecutionMode], entry: &EntryPoint) -> Result<Vec<u32>> {
+    let head = "OpCapability Tessellation\nOpCapability TessellationPointSize\n".into();
+    let mut draft = Draft { head, ..Draft::default() };
+    let (word, float) = (draft.scalar(Number::Unsigned(32)), draft.scalar(Number::Float(32)));
+    let vertex = draft.variable("Input", &word, &["BuiltIn InvocationId".into()]);
+    let vertex = draft.compute(format!("OpLoad {word} {vertex}"));
+    for Feed { input, .. } in feeds {
+        let ty = draft.varying(input);
+        let all = draft.array(&ty, entry.input_vertices as usize);
+        let from = draft.variable("Input", &all, &placement(input));
+        let to = match input.vertices {
+            Some(_) => draft.variable("Output", &all, &placement(input)),
+            None => draft.variable("Output", &ty, &[placement(input), vec!["Patch".into()]].concat()),
+        };
+        draft.copy(&ty, (&from, &vertex), (&to, if input.vertices.is_some() { &vertex } else { "" }));
+    }
+    let two = draft.declare("%two".into(), &format!("OpConstant {float} 2"));
+    for (name, count) in [("TessLevelOuter", 4), ("TessLevelInner", 2)] {
+        let ty = draft.array(&float, count);
+        let levels =
+            draft.declare(format!("%{name}"), &format!("OpConstantComposite {ty} {}", vec![&*two; count].join(" ")));
+        let variable = draft.variable("Output", &ty, &[format!("BuiltIn {name}"), "Patch".into()]);
+        draft.body += &format!("OpStore {variable} {levels}\n");
+    }
+    draft.finish("TessellationControl", &lacking_modes(modes, entry.input_vertices))
+}
+
+/// A mesh shader that is never started.
+pub fn empty_mesh() -> Result<Vec<u32>> {
+    let head = "OpCapability MeshShadingEXT\nOpExtension \"SPV_EXT_mesh_shader\"\n".into();
+    let modes = ["LocalSize 1 1 1", "OutputVertices 3", "OutputPrimitivesEXT 1", "OutputTrianglesEXT"];
+    Draft { head, ..Draft::default() }.finish("MeshEXT", &modes)
 }
 
 /// Writes every scalar of `outputs`, vertex after vertex, to the buffer at `binding`.
-pub fn capturing_shader(outputs: &[Varying], binding: u32) -> Result<Vec<u32>> {
+pub fn capturing(outputs: &[Varying], binding: u32) -> Result<Vec<u32>> {
     let mut draft =
         Draft { head: "OpCapability Geometry\nOpCapability GeometryPointSize\n".into(), ..Draft::default() };
     let word = draft.scalar(Number::Unsigned(32));
@@ -128,13 +222,7 @@ pub fn capturing_shader(outputs: &[Varying], binding: u32) -> Result<Vec<u32>> {
     let mut index = draft.compute(format!("OpIMul {word} {vertex} {total}"));
     for output in outputs {
         let scalar = draft.scalar(output.number);
-        let distances = output.built_in.filter(|it| matches!(*it, BuiltIn::ClipDistance | BuiltIn::CullDistance));
-        draft.head.extend(distances.map(|capability| format!("OpCapability {capability}\n")));
-        let ty = if distances.is_some() {
-            draft.array(&scalar, output.count)
-        } else {
-            draft.vector(output.number, output.count)
-        };
+        let ty = draft.varying(output);
         let per_vertex = draft.array(&ty, 1);
         let variable = draft.variable("Input", &per_vertex, &placement(output));
         let whole = draft.compute(format!("OpLoad {per_vertex} {variable}"));
@@ -147,5 +235,5 @@ pub fn capturing_shader(outputs: &[Varying], binding: u32) -> Result<Vec<u32>> {
             index = draft.compute(format!("OpIAdd {word} {index} {one}"));
         }
     }
-    draft.finish("Geometry", &["InputPoints", "Invocations 1", "OutputPoints", "OutputVertices 1"])
+    draft.finish("Geometry", &["InputPoints", "Invocations 1", "OutputLineStrip", "OutputVertices 2"])
 }

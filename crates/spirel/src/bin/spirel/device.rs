@@ -1,30 +1,45 @@
 //! The options that choose where a module runs.
 
 use anyhow::{Context, Result};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use spirel::hunt::Driver;
 use spirel_vulkan::Vulkan;
 use std::time::Duration;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Interpreter,
-    Vulkan,
+    /// With the device's index, if the user gives one.
+    Vulkan(Option<usize>),
+}
+
+impl std::str::FromStr for Kind {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Kind, Self::Err> {
+        match (text, text.strip_prefix("vulkan:").map(str::parse)) {
+            ("interpreter", _) => Ok(Kind::Interpreter),
+            ("vulkan", _) => Ok(Kind::Vulkan(None)),
+            (_, Some(Ok(index))) => Ok(Kind::Vulkan(Some(index))),
+            _ => Err("expected interpreter, vulkan, or vulkan:N as `spirel run --list-devices` shows"),
+        }
+    }
 }
 
 impl Kind {
     /// How to start the driver's worker, which is this same program.
     pub fn worker(self) -> Result<Option<Driver>> {
-        let program = (self == Kind::Vulkan).then(std::env::current_exe).transpose();
-        let args = vec!["run".into(), "--serve-vulkan".into()];
-        Ok(program.context("cannot find spirel's own file")?.map(|program| Driver { program, args }))
+        let Kind::Vulkan(index) = self else { return Ok(None) };
+        let program = std::env::current_exe().context("cannot find spirel's own file")?;
+        let serve = index.map_or("--serve-vulkan".into(), |index| format!("--serve-vulkan={index}"));
+        Ok(Some(Driver { program, args: vec!["run".into(), serve.into()] }))
     }
 }
 
 #[derive(Args)]
 pub struct DeviceArgs {
-    /// Where to run
-    #[arg(long, value_enum, default_value_t = Kind::Interpreter)]
+    /// Where to run: interpreter, vulkan, or vulkan:N
+    #[arg(long, default_value = "interpreter")]
     device: Kind,
     /// How long a Vulkan driver may take to compile and run one job
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]

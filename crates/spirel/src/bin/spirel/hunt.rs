@@ -34,8 +34,8 @@ struct Args {
     /// A command that compiles {in}. What it writes to {out} is validated and run. Can be repeated
     #[arg(long, value_name = "COMMAND")]
     compiler: Vec<Compiler>,
-    /// Where modules run. Without --compiler, the Vulkan driver is what is tested
-    #[arg(long, value_enum, default_value_t = Kind::Interpreter)]
+    /// Where modules run: interpreter, vulkan, or vulkan:N. Without --compiler, the Vulkan driver is what is tested
+    #[arg(long, default_value = "interpreter")]
     device: Kind,
     /// The campaign's folder
     #[arg(short, long, value_name = "FOLDER", default_value = "hunt")]
@@ -153,7 +153,10 @@ fn progress_display() -> impl Fn(Progress) + Sync {
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let matches = crate::matches(command(), args)?;
     let args = Args::from_arg_matches(&matches)?;
-    ensure!(!args.compiler.is_empty() || args.device == Kind::Vulkan, "give a --compiler to test, or --device vulkan");
+    ensure!(
+        !args.compiler.is_empty() || args.device != Kind::Interpreter,
+        "give a --compiler to test, or --device vulkan"
+    );
     ensure!(!files::is_standard_stream(&args.output), "a campaign is a folder, and cannot go to standard output");
     let (rules, mut folder) = (args.validator.options(args.target_env), Folder::open(&args.output)?);
     let campaign = Campaign {

@@ -38,7 +38,7 @@ struct Args {
     /// Which entry point to run, if there are several
     #[arg(long, value_name = "NAME")]
     entry_point: Option<String>,
-    /// The number of workgroups, or a picture's width and height
+    /// The number of workgroups, rays, vertices or primitives, or a picture's width and height
     #[arg(long, value_name = "XxYxZ", value_parser = size)]
     size: Option<[u32; 3]>,
     /// Save the inputs, to edit and pass to --job
@@ -47,8 +47,11 @@ struct Args {
     #[command(flatten)]
     device: DeviceArgs,
     /// Be the worker process of another spirel
-    #[arg(long, hide = true, exclusive = true)]
-    serve_vulkan: bool,
+    #[arg(long, hide = true, exclusive = true, require_equals = true)]
+    serve_vulkan: Option<Option<usize>>,
+    /// List the Vulkan devices, as --device names them
+    #[arg(long, exclusive = true)]
+    list_devices: bool,
     /// Stop the interpreter after this many scalar instructions
     #[arg(long, value_name = "N", default_value_t = Interpreter::default().step_limit)]
     max_steps: u64,
@@ -94,8 +97,12 @@ fn write_picture(path: &Path, job: &Job, outcome: &Outcome) -> Result<()> {
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
-    if args.serve_vulkan {
-        return Ok(spirel_vulkan::serve().map(|()| ExitCode::SUCCESS)?);
+    if let Some(index) = args.serve_vulkan {
+        return Ok(spirel_vulkan::serve_device(index).map(|()| ExitCode::SUCCESS)?);
+    } else if args.list_devices {
+        let lines =
+            spirel_vulkan::devices()?.into_iter().enumerate().map(|(index, it)| format!("vulkan:{index}  {it}\n"));
+        return files::write(Path::new("-"), lines.collect::<String>().as_bytes()).map(|()| ExitCode::SUCCESS);
     }
     let input = args.module.read()?;
     let module = input.parse()?;

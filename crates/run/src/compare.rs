@@ -14,6 +14,9 @@ const OVERDRAFT: u64 = 12;
 /// The most instructions whose promises are checked. One counts again for each entry point that reaches it.
 const MAX_PROMISE_WORK: u64 = 20_000_000;
 
+/// For a workgroup whose width is left at 1 for the application to set.
+const WORKGROUP_WIDTHS: [u64; 3] = [32, 256, 64];
+
 type Specialization = BTreeMap<u32, u64>;
 
 /// How hard [`compare`] tries.
@@ -126,8 +129,10 @@ fn specializations([first, second]: &[Reflection; 2], options: &CompareOptions) 
     sizing.sort_by_key(|it| (it.id, it.default_bits));
     let disagreeing = sizing.windows(2).filter(|it| it[0].id == it[1].id && it[0].default_bits < it[1].default_bits);
     let agreed: Specialization = disagreeing.map(|pair| (pair[1].id, pair[1].default_bits)).collect();
+    let placeholder = sizing.iter().find(|it| it.is_workgroup_width && it.default_bits == 1);
     let varied = |variant: u64| {
         let mut values = seed::specialization(&free, options.seed ^ variant, variant == 3);
+        values.extend(placeholder.map(|constant| (constant.id, WORKGROUP_WIDTHS[variant as usize - 1])));
         values.extend(&agreed);
         values
     };
@@ -180,7 +185,7 @@ fn compare_entry_point(
             }
         }
     }
-    let clean = all.iter().any(|findings| findings.compared > 0 && !findings.undefined_differ);
+    let clean = all.iter().any(Findings::is_telling);
     if !clean && all.iter().any(|findings| findings.undefined > 0 || findings.undefined_differ) {
         let cause = all.iter().find_map(|findings| findings.clue.as_ref());
         let cause = cause.map_or(String::new(), |cause| format!("; {cause}"));

@@ -54,10 +54,19 @@ pub(crate) struct Findings {
     pub undefined: usize,
     /// Whether any undefined value differs.
     pub undefined_differ: bool,
+    /// Whether the first module went astray, so that even its defined values are suspect.
+    derailed: bool,
     /// Values that differ, but by no more than the first module allows.
     pub unstable: usize,
     /// Where undefined values may come from.
     pub clue: Option<String>,
+}
+
+impl Findings {
+    /// Whether the job says something about the modules. It does not if undefined values that differ outweigh the rest.
+    pub fn is_telling(&self) -> bool {
+        self.compared > 0 && (!self.undefined_differ || !self.derailed && self.compared >= self.undefined)
+    }
 }
 
 /// Whether a run fixes a scalar. After undefined behaviour, not even an unwritten one is certain.
@@ -191,7 +200,8 @@ impl Judge<'_> {
 pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome>, rounding: Rounding) -> Findings {
     let is_interpreted = first.coverage.total > 0 && second.coverage.total > 0;
     let kept = if first.is_strict { State::RELAXED | State::LOOSE } else { State::RELAXED };
-    let mut judge = Judge { findings: Findings::default(), reference, rounding, kept };
+    let derailed = reference.is_some_and(|run| run.undefined_behaviour.is_some());
+    let mut judge = Judge { findings: Findings { derailed, ..Findings::default() }, reference, rounding, kept };
     if is_interpreted {
         judge.findings.suspects.extend(added_hazards(first, second));
     }

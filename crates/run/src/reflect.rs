@@ -72,6 +72,11 @@ impl Declarations<'_> {
         let types = self.globals.iter().filter(|inst| inst.op().is_type()).map(|inst| inst.id());
         let workgroups = self.entry_points.iter().flat_map(|entry| self.workgroup_size_ids(entry.args()[1]));
         let sizing: FxHashSet<u32> = self.reachable(types.chain(workgroups)).into_iter().map(Inst::id).collect();
+        let width = |entry: &Inst| match self.workgroup_size_ids(entry.args()[1])[..] {
+            [composite] => self.module.def(composite)?.id_args().next(),
+            ref sizes => sizes.first().copied(),
+        };
+        let widths: FxHashSet<u32> = self.entry_points.iter().filter_map(width).collect();
         let constant = |&(id, inst): &(u32, Inst)| {
             Some(SpecConstant {
                 id,
@@ -79,6 +84,7 @@ impl Declarations<'_> {
                 number: self.types.number(self.types.of(inst.ty()))?,
                 default_bits: self.constant(inst.id()).ok()?,
                 sizes_something: sizing.contains(&inst.id()),
+                is_workgroup_width: widths.contains(&inst.id()),
             })
         };
         self.spec_constants.iter().filter_map(constant).collect()

@@ -169,6 +169,9 @@ pub struct SpecConstant {
     pub default_bits: u64,
     /// Whether the length of an array or the size of a workgroup depends on it.
     pub sizes_something: bool,
+    /// Whether it is the first of a workgroup's three sizes.
+    #[serde(skip)]
+    pub(crate) is_workgroup_width: bool,
 }
 
 /// The target of a device address.

@@ -250,7 +250,11 @@ impl Lanes {
             let operands = at.map(|register| registers[register as usize]);
             let state = operands.iter().fold(self.looseness, |state, cell| state | cell.state).without(self.dropped);
             registers[to as usize] = match state.has(State::UNKNOWN) || noise.variant != 0 {
-                true => self.doubtful(operands, state, noise),
+                true => {
+                    let result = self.doubtful(operands, state, noise);
+                    undefined |= result.state.has(State::UNKNOWN) && !state.has(State::UNKNOWN);
+                    result
+                }
                 false => {
                     let bits = self.kernel.apply(operands.map(|cell| cell.bits));
                     undefined |= bits.is_none();

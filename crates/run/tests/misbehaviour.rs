@@ -1,0 +1,177 @@
+//! Undefined behaviour, events and promises: what a second module may lose, but not gain, or the other way round.
+
+use spirel_binary::Module;
+use spirel_run::{CompareOptions, Verdict, compare};
+
+/// The shader of `verdicts.rs`. A text is its annotations, more declarations and its body, with `|` between.
+/// In the body, `OR` joins flags.
+fn shader(text: &str) -> Module<'static> {
+    let [annotations, globals, body] = *text.split('|').collect::<Vec<_>>() else { panic!("three parts are needed") };
+    let text = include_str!("shader.spvasm.in")
+        .replace("ANNOTATIONS", annotations)
+        .replace("%main = OpFunction", &format!("{globals} %main = OpFunction"))
+        .replace("BODY", &body.replace("OR", "|"));
+    Module::parse(spirel_text::assemble(text.as_bytes(), &Default::default()).unwrap()).unwrap()
+}
+
+fn verdict(first: &str, second: &str) -> String {
+    compare(&shader(first), &shader(second), &CompareOptions { jobs: 9, ..Default::default() }).to_string()
+}
+
+/// The `worse` module differs from the `better` for this reason, and is refined by it.
+#[track_caller]
+fn only_one_way(better: &str, worse: &str, reason: &str) {
+    let (forward, backward) = (verdict(better, worse), verdict(worse, better));
+    assert!(forward.starts_with("different") && forward.contains(reason), "{forward}");
+    assert!(!backward.starts_with("different"), "{backward}");
+}
+
+const BRANCH: &str = "OpSelectionMerge %end None  OpBranchConditional %c %then %end
+                      %then = OpLabel  OpStore %uint_out %u1  OpBranch %end  %end = OpLabel";
+
+#[test]
+fn poison_is_not_absorbed() {
+    let shifted = "||%wide = OpIMul %uint %me %u3  %fits = OpULessThan %bool %wide %u16  %no = OpIEqual %bool %u0 %u1
+                   %s = OpShiftRightLogical %uint %n %wide  %set = OpINotEqual %bool %s %u0";
+    let (guarded, unguarded) = ("%c = OpSelect %bool %fits %set %no", "%c = OpLogicalAnd %bool %fits %set");
+    only_one_way(&format!("{shifted} {guarded} {BRANCH}"), &format!("{shifted} {unguarded} {BRANCH}"), "a branch on");
+    let stored = "%own = OpAccessChain %to_shared %tile %me  OpStore %own";
+    only_one_way(&format!("{shifted} {stored} %any"), &format!("{shifted} {stored} %s"), "poison stored");
+}
+
+#[test]
+fn nothing_that_can_trap_may_be_added() {
+    only_one_way("||", "||%dead = OpUDiv %uint %n %me", "a division by zero");
+    only_one_way(
+        "||",
+        "||%beyond = OpAccessChain %to_shared %tile %many  %dead = OpLoad %uint %beyond",
+        "a load out of",
+    );
+    only_one_way("||OpStore %uint_out %n Aligned 4", "||OpStore %uint_out %n Aligned 8", "less aligned");
+    only_one_way("||", "||%c = OpINotEqual %bool %me %u3  OpAssumeTrueKHR %c", "a false assumption");
+}
+
+#[test]
+fn wrap_flags_must_hold() {
+    let difference = "||%r = OpISub %uint %me %u3";
+    assert!(verdict(difference, &format!("OpDecorate %r NoSignedWrap {difference}")).starts_with("same"));
+    only_one_way(difference, &format!("OpDecorate %r NoUnsignedWrap {difference}"), "promises not to wrap");
+    only_one_way("||", "OpDecorate %r NoSignedWrap||%r = OpIAdd %uint %any %u1", "promises not to wrap");
+}
+
+#[test]
+fn loop_controls_must_hold() {
+    let three_times = |control: &str| {
+        format!(
+            "||OpBranch %head  %head = OpLabel  %i = OpPhi %uint %u0 %start %j %body  %c = OpULessThan %bool %i %u3
+             OpLoopMerge %end %body {control}  OpBranchConditional %c %body %end
+             %body = OpLabel  %j = OpIAdd %uint %i %u1  OpBranch %head  %end = OpLabel  OpStore %uint_out %i"
+        )
+    };
+    let kept = three_times("MinIterationsORMaxIterationsORIterationMultiple 3 3 3");
+    assert!(verdict(&three_times("None"), &kept).starts_with("same"));
+    for broken in ["MinIterations 4", "MaxIterations 2", "IterationMultiple 2"] {
+        only_one_way(&kept, &three_times(broken), "its control promises");
+    }
+}
+
+#[test]
+fn a_descriptor_that_differs_must_be_marked_where_it_is_used() {
+    let picking = |marks: &str, index: &str| {
+        format!(
+            "OpDecorate %all DescriptorSet 0 OpDecorate %all Binding 1 {marks}
+             |%blocks = OpTypeArray %block %u2  %to_blocks = OpTypePointer StorageBuffer %blocks
+             %all = OpVariable %to_blocks StorageBuffer
+             |%i = OpBitwiseAnd %uint {index} %u1  %p = OpAccessChain %to_uint %all %i %u0 %u0 %u2  %dead = OpLoad %uint %p"
+        )
+    };
+    let [on_pointer, on_index] = ["%p", "%i"].map(|id| picking(&format!("OpDecorate {id} NonUniform"), "%me"));
+    only_one_way(&on_pointer, &on_index, "an operand whose descriptor differs");
+    only_one_way(&on_index, &picking("", "%me"), "a descriptor index that differs");
+    assert!(verdict(&on_pointer, &picking("", "%u3")).starts_with("same"));
+}
+
+#[test]
+fn an_index_into_push_constants_must_not_differ() {
+    let picking = |index: &str| {
+        format!(
+            "|%to_pushed = OpTypePointer PushConstant %block  %pushed = OpVariable %to_pushed PushConstant
+             %to_one = OpTypePointer PushConstant %item
+             |%i = OpBitwiseAnd %uint {index} %u1  %p = OpAccessChain %to_one %pushed %u0 %i  %dead = OpLoad %item %p"
+        )
+    };
+    only_one_way(&picking("%u3"), &picking("%me"), "an index into push constants");
+}
+
+#[test]
+fn volatile_accesses_keep_their_count_and_order() {
+    let (load, store) = ("%a = OpLoad %float %float_out Volatile", "OpStore %uint_out %n Volatile");
+    let both = format!("||{load} {store}");
+    for changed in [format!("||{store} {load}"), format!("{both} {store}"), format!("||{store}")] {
+        assert!(verdict(&both, &changed).starts_with("different: in `main`, event"), "{changed}");
+    }
+    only_one_way("||OpStore %local %n Volatile", "||OpStore %local %n", "volatile accesses");
+    let by_member = "OpMemberDecorate %item 1 Volatile||%a = OpLoad %float %float_out";
+    assert!(verdict(by_member, "OpMemberDecorate %item 1 Volatile||").starts_with("different"));
+    assert!(verdict("||OpStore %uint_out %n", &format!("||{store}")).starts_with("same"));
+}
+
+/// The interpreter stops at this, so that only promises can be checked.
+const UNSUPPORTED: &str = "%pipe = OpGetDefaultQueue %uint";
+
+#[test]
+fn promises_are_checked_without_running() {
+    let with = |annotations: &str, body: &str| format!("{annotations}||{UNSUPPORTED} {body}");
+    let (store, product) = ("OpStore %float_out %x", "%r = OpFMul %float %x %f3  OpStore %float_out %r");
+    assert!(
+        verdict(&with("", store), &with("", store))
+            .ends_with("only the promises that need no run were checked, and they hold")
+    );
+    only_one_way(&with("OpMemberDecorate %item 1 Coherent", store), &with("", store), "always coherent");
+    let available = with("", "OpStore %float_out %x MakePointerAvailableORNonPrivatePointer %u1");
+    only_one_way(&available, &with("", store), "always coherent");
+    only_one_way(&with("", product), &with("OpDecorate %r RelaxedPrecision", product), "RelaxedPrecision");
+    only_one_way(&with("OpDecorate %r NoContraction", product), &with("", product), "a product");
+    let flags = |flags: &str| with(&format!("OpDecorate %r FPFastMathMode {flags}"), product);
+    only_one_way(&flags("NSZ"), &flags("Fast"), "more liberties");
+    let mode = with("OpExecutionMode %main DenormPreserve 32", store);
+    assert!(verdict(&mode, &with("", store)).contains("the execution mode DenormPreserve 32 is present in the first"));
+}
+
+#[test]
+fn a_run_shows_precision_that_is_lost_on_the_way() {
+    let through = "|%to_private = OpTypePointer Private %float  %kept = OpVariable %to_private Private
+                   |OpStore %kept %x  %r = OpLoad %float %kept  OpStore %float_out %r";
+    only_one_way(through, &format!("OpDecorate %kept RelaxedPrecision {through}"), "RelaxedPrecision");
+    let narrowed = "|%half = OpTypeFloat 16|%h = OpFConvert %half %x  %r = OpFConvert %float %h  OpStore %float_out %r";
+    assert!(verdict(narrowed, "||OpStore %float_out %x").starts_with("different"));
+}
+
+fn stage(model: &str, interface: &str, decorations: &str) -> Module<'static> {
+    let text = format!(
+        "OpCapability Shader OpMemoryModel Logical GLSL450 OpEntryPoint {model} %main \"main\" {interface}
+         OpDecorate %in Location 0 OpDecorate %out Location 0 {decorations}
+         %void = OpTypeVoid %action = OpTypeFunction %void %float = OpTypeFloat 32
+         %input = OpTypePointer Input %float %output = OpTypePointer Output %float
+         %in = OpVariable %input Input %out = OpVariable %output Output
+         %main = OpFunction %void None %action %start = OpLabel OpReturn OpFunctionEnd"
+    );
+    Module::parse(spirel_text::assemble(text.as_bytes(), &Default::default()).unwrap()).unwrap()
+}
+
+#[test]
+fn the_interface_keeps_what_changes_how_a_stage_runs() {
+    let cases = [
+        ("Fragment", ("%in", ""), ("", ""), "same"),
+        ("Fragment", ("%in", "OpDecorate %in Sample"), ("", ""), "run for each sample"),
+        ("Fragment", ("%in", "OpDecorate %in Flat"), ("%in", ""), "is f32 Flat in the first"),
+        ("Geometry", ("%in", "OpDecorate %in PassthroughNV"), ("", ""), "the passthrough input"),
+        ("Vertex", ("%out", "OpDecorate %out Invariant"), ("%out", ""), "is f32 Invariant in the first"),
+        ("Vertex", ("", ""), ("%out", ""), "is missing in the first"),
+    ];
+    for (model, first, second, expected) in cases {
+        let verdict = compare(&stage(model, first.0, first.1), &stage(model, second.0, second.1), &Default::default());
+        assert!(verdict.to_string().contains(expected), "{verdict}");
+        assert!(matches!(verdict, Verdict::Different(it) if it.is_promise) || expected == "same");
+    }
+}

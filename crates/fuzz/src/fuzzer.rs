@@ -41,6 +41,8 @@ pub struct Options {
     pub seed: u64,
     /// Uses every pass, instead of a random subset.
     pub all_passes: bool,
+    /// Lets variants declare extensions that the original does not, and return handles from functions.
+    pub add_features: bool,
     /// How the next pass is chosen.
     pub strategy: Strategy,
     /// What variants are for.
@@ -84,9 +86,10 @@ fn without_faults(original: &Original, mut fuzzed: Fuzzed) -> Result<Fuzzed, Err
 
 impl Fuzzer<'_> {
     fn run(&mut self) -> Result<(), Error> {
-        let Options { all_passes, strategy, target, .. } = *self.options;
+        let Options { all_passes, add_features, strategy, target, .. } = *self.options;
         let mut enabled = Kind::ALL.to_vec();
         enabled.retain(|kind| target != Target::Wgsl || kind.suits_wgsl());
+        enabled.retain(|kind| add_features || !kind.adds_features());
         enabled.retain(|kind| all_passes || kind.is_essential() || below(&mut self.rng, 3) != 0);
         shuffle(&mut self.rng, &mut enabled);
         let goal = self.variant.next_id as usize + FRESH_IDS.start + below(&mut self.rng, FRESH_IDS.len());

@@ -42,7 +42,7 @@ fn variant(original: &Original, seed: u64) -> Fuzzed {
     fuzz(
         original,
         &donors(),
-        &Options { seed, strategy, all_passes: true, validate_passes: true, ..Default::default() },
+        &Options { seed, strategy, all_passes: true, add_features: true, validate_passes: true, ..Default::default() },
     )
     .unwrap()
 }
@@ -180,11 +180,11 @@ fn variants_keep_within_the_users_limits() {
 #[test]
 fn shrinking_leaves_what_matters_and_repeats_nothing() {
     let (original, mut seen) = (original(COMPUTE), BTreeSet::new());
-    let loops = count(module(COMPUTE).words(), Op::LoopMerge);
+    let decorations = count(module(COMPUTE).words(), Op::MemberDecorate);
     let log = fuzz(&original, &[], &Options { all_passes: true, ..Default::default() }).unwrap().log;
     let shrunk = shrink::<Error>(&original, &log, 1000, false, |words| {
         assert!(seen.insert(words.to_vec()));
-        Ok(count(words, Op::LoopMerge) > loops)
+        Ok(count(words, Op::MemberDecorate) > decorations)
     });
     assert_eq!(shrunk.unwrap().log.transformations.len(), 1);
     let mut calls = 0;

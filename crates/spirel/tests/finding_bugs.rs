@@ -50,7 +50,7 @@ fn a_variant_replays_without_its_donors_and_shrinks() {
         );
         assert_eq!(records(&root, "b"), count);
     }
-    let test = r#"sh -c 'spirel dis "$0" | grep -q OpInBoundsAccessChain'"#;
+    let test = r#"sh -c 'spirel dis "$0" | grep -q Volatile'"#;
     expect(
         &root,
         &format!(

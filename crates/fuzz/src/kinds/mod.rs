@@ -40,6 +40,7 @@ mod functions;
 mod memory;
 mod order;
 mod replacements;
+mod routes;
 mod synonyms;
 
 use crate::picker::Picker;
@@ -71,6 +72,7 @@ pub(crate) enum Group {
     Memory,
     Composites,
     Arithmetic,
+    Routes,
     Order,
 }
 
@@ -163,6 +165,14 @@ kinds! {
         UseExtendedArithmetic "useExtendedArithmetic", InvertComparison "invertComparison",
         SwapOperands "swapOperands", PropagateUp "propagateUp", PropagateDown "propagateDown",
     }
+    Routes in routes {
+        RouteThroughReturn "routeThroughReturn", RouteThroughParameter "routeThroughParameter",
+        RouteThroughVolatile "routeThroughVolatile", RouteThroughLoop "routeThroughLoop",
+        RouteThroughTable "routeThroughTable", CheckGuardedShift "checkGuardedShift",
+        CheckArithmetic "checkArithmetic", CheckPacking "checkPacking", QualifyMember "qualifyMember",
+        RouteHandle "routeHandle", RouteThroughReplicate "routeThroughReplicate",
+        RouteThroughLongVector "routeThroughLongVector", UseUntypedPointer "useUntypedPointer",
+    }
     Order in order {
         MoveBlockDown "moveBlockDown", MoveInstructionDown "moveInstructionDown", PermutePhi "permutePhi",
         SwapVariables "swapVariables", SwapFunctions "swapFunctions", SetFunctionControl "setFunctionControl",
@@ -181,13 +191,21 @@ impl Kind {
         )
     }
 
-    /// One record can add hundreds of instructions.
+    /// One record can add dozens or hundreds of instructions.
     pub fn adds_much(self) -> bool {
         matches!(self, Kind::AddFunction | Kind::InlineCall | Kind::ExpandLinearAlgebra | Kind::AddBitwiseSynonym)
+            || self.group() == Group::Routes
+    }
+
+    /// It uses what a consumer of the original need not support.
+    pub fn adds_features(self) -> bool {
+        use Kind::*;
+        matches!(self, RouteHandle | RouteThroughReplicate | RouteThroughLongVector | UseUntypedPointer)
     }
 
     pub fn suits_wgsl(self) -> bool {
         !matches!(self, Kind::UseExtendedArithmetic | Kind::SetMemoryOperands | Kind::AddUnusedCoordinates)
+            && self.group() != Group::Routes
     }
 
     /// The passes that can build on what this one leaves.

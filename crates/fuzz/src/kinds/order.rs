@@ -255,6 +255,8 @@ impl Transform for AddDecoration {
             Mark::RelaxedPrecision if p.coin() => v.name_spot(p.dead_spot()?).0,
             Mark::RelaxedPrecision => p.inst(&|id| v.facts.has(id, Fact::Irrelevant))?,
         };
+        // A relaxed float that dead code stores looks like a loss of precision to a check that does not run the module.
+        require!(decoration == Mark::NoContraction || !v.is_float(v.ty(v.get(instruction)?)));
         Some(AddDecoration { instruction, decoration })
     }
 

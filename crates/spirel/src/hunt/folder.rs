@@ -30,6 +30,8 @@ pub(super) struct Settings {
     pub device: String,
     rules: Vec<String>,
     seed: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    add_features: bool,
     seed_modules: String,
 }
 
@@ -42,6 +44,7 @@ impl Settings {
             device: if campaign.driver.is_some() { "vulkan" } else { "interpreter" }.into(),
             rules: campaign.rule_flags.clone(),
             seed: campaign.seed,
+            add_features: campaign.add_features,
             seed_modules: format!("{:016x}", fingerprint(&modules.collect::<Vec<u8>>())),
         }
     }
@@ -241,6 +244,7 @@ impl Folder {
             (found.device != wanted.device, "another device"),
             (found.rules != wanted.rules, "other validation options"),
             (found.seed != wanted.seed, "another --seed"),
+            (found.add_features != wanted.add_features, "another choice of --add-features"),
             (found.seed_modules != wanted.seed_modules, "other seed modules"),
         ];
         differences.iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, what)| {

@@ -106,6 +106,8 @@ pub struct Campaign {
     pub rule_flags: Vec<String>,
     /// Decides the variants.
     pub seed: u64,
+    /// Whether variants may use extensions that their seeds do not.
+    pub add_features: bool,
     /// How long a compiler or a driver may take on one module.
     pub time_limit: Duration,
     /// The part to run.
@@ -218,7 +220,12 @@ impl<'a> Run<'a> {
         let variant = spirel_fuzz::fuzz(
             &original,
             &donors,
-            &spirel_fuzz::Options { seed: number, strategy, ..Default::default() },
+            &spirel_fuzz::Options {
+                seed: number,
+                strategy,
+                add_features: self.campaign.add_features,
+                ..Default::default()
+            },
         )?;
 
         let (mut cases, mut is_judged) = (Vec::new(), false);

@@ -56,6 +56,9 @@ struct Args {
     /// Use every pass instead of a random subset
     #[arg(long)]
     enable_all_passes: bool,
+    /// Also use extensions that the input does not, and return handles from functions
+    #[arg(long)]
+    add_features: bool,
     /// How the next pass is chosen
     #[arg(long, value_enum, value_name = "STRATEGY", default_value_t = StrategyName::Looped)]
     repeated_pass_strategy: StrategyName,
@@ -151,7 +154,8 @@ fn fuzz(args: &Args, original: &Original) -> Result<Fuzzed> {
         TargetName::Wgsl => Target::Wgsl,
     };
     let (all_passes, validate_passes) = (args.enable_all_passes, args.fuzzer_pass_validation);
-    Ok(spirel_fuzz::fuzz(original, &donors, &Options { seed, all_passes, strategy, target, validate_passes })?)
+    let options = Options { seed, all_passes, add_features: args.add_features, strategy, target, validate_passes };
+    Ok(spirel_fuzz::fuzz(original, &donors, &options)?)
 }
 
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {

@@ -52,6 +52,9 @@ struct Args {
     /// Decides the variants
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// Let variants use extensions that their seeds do not, and return handles from functions
+    #[arg(long)]
+    add_features: bool,
     /// How long the compiler or the driver may take on one module
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = duration)]
     time_limit: Duration,
@@ -166,6 +169,7 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
         rules,
         rule_flags: rule_flags(&matches),
         seed: args.seed,
+        add_features: args.add_features,
         time_limit: args.time_limit,
         shard: args.shard.unwrap_or(Shard::WHOLE),
         count: args.count,

@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod execute;
 mod instance;
+mod interface;
 mod pipeline;
 mod plan;
 mod resources;

@@ -1,9 +1,10 @@
 //! Works out the pipeline that an entry point needs, without touching the driver.
 
+use crate::interface::composites;
 use crate::stages::{self, Feed};
 use ash::vk;
-use spirel_binary::Module;
-use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ImageFormat, Op};
+use spirel_binary::{Inst, Module};
+use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ImageFormat, Op, StorageClass};
 use spirel_run::{Binding, EntryPoint, Error, ImageKind, Job, Number, Place, Reflection, ResourceKind, Result, Stage};
 use std::collections::BTreeMap;
 
@@ -168,12 +169,16 @@ impl Plan {
         }
         let feeds = plan.add_attributes(entry)?;
         let modes = || modes(module, entry);
+        let inputs = || composites(module, entry, job.stage, StorageClass::Input);
         match job.stage {
             Stage::Compute | Stage::Mesh | Stage::RayGeneration => {}
             Stage::Vertex => {
                 plan.check_outputs(entry)?;
-                plan.companions
-                    .push((Stage::Geometry, stages::capturing(&entry.outputs, plan.descriptors.len() as u32)?));
+                let outputs = composites(module, entry, job.stage, StorageClass::Output)?;
+                plan.companions.push((
+                    Stage::Geometry,
+                    stages::capturing(&entry.outputs, &outputs, plan.descriptors.len() as u32)?,
+                ));
                 plan.descriptors.push((vk::DescriptorType::STORAGE_BUFFER, 1));
             }
             Stage::Fragment => {
@@ -185,11 +190,11 @@ impl Plan {
                     source: None,
                     per_patch: false,
                 });
-                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, Some(location))?));
+                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, &inputs()?, Some(location))?));
             }
-            Stage::Geometry => plan.companions.push((Stage::Vertex, stages::feeding(&feeds, None)?)),
+            Stage::Geometry => plan.companions.push((Stage::Vertex, stages::feeding(&feeds, &inputs()?, None)?)),
             Stage::TessellationControl => {
-                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, None)?));
+                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, &inputs()?, None)?));
                 plan.companions.push((Stage::TessellationEvaluation, stages::ignoring_patches(&modes(), entry)?));
             }
             Stage::TessellationEvaluation => {
@@ -202,8 +207,9 @@ impl Plan {
                 } else if let Some(mode) = modes().into_iter().find(|mode| other_points.contains(mode)) {
                     return Err(unsupported(format!("{mode} in an evaluation shader")));
                 }
-                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, None)?));
-                plan.companions.push((Stage::TessellationControl, stages::passing_patches(&feeds, &modes(), entry)?));
+                plan.companions.push((Stage::Vertex, stages::feeding(&feeds, &[], None)?));
+                plan.companions
+                    .push((Stage::TessellationControl, stages::passing_patches(&feeds, &inputs()?, &modes(), entry)?));
             }
             Stage::Task => plan.companions.push((Stage::Mesh, stages::empty_mesh()?)),
             Stage::Kernel => return Err(unsupported("an OpenCL kernel")),
@@ -262,11 +268,15 @@ impl Plan {
     }
 }
 
-fn modes(module: &Module, entry: &EntryPoint) -> Vec<ExecutionMode> {
-    let is_own = |inst: &spirel_binary::Inst| {
+/// The `OpEntryPoint`.
+pub fn declaration<'m>(module: &'m Module, entry: &EntryPoint) -> Option<Inst<'m>> {
+    module.insts().find(|inst| {
         inst.op() == Op::EntryPoint && inst.args()[0] == entry.model.0 && inst.string(2) == entry.name.as_bytes()
-    };
-    let function = module.insts().find(is_own).map(|inst| inst.args()[1]);
+    })
+}
+
+fn modes(module: &Module, entry: &EntryPoint) -> Vec<ExecutionMode> {
+    let function = declaration(module, entry).map(|inst| inst.args()[1]);
     let modes = module.insts().filter(|inst| inst.op() == Op::ExecutionMode && Some(inst.args()[0]) == function);
     modes.map(|inst| ExecutionMode(inst.args()[1])).collect()
 }

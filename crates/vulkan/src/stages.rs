@@ -1,9 +1,11 @@
 //! The shaders that surround the one under test: those that feed it, those that a pipeline needs after it,
 //! and a geometry shader that saves a vertex shader's outputs in a buffer.
 
-use spirel_grammar::{BuiltIn, ExecutionMode, TargetEnv, Version};
+use crate::interface::{Composite, Shape};
+use spirel_grammar::{BuiltIn, ExecutionMode, Op, TargetEnv, Version};
 use spirel_run::{EntryPoint, Error, Number, Place, Result, Varying};
 use spirel_text::{AssembleOptions, assemble};
+use std::collections::HashMap;
 use std::fmt::Display;
 
 /// An input of the shader under test, and the attribute that holds its values.
@@ -20,6 +22,8 @@ struct Draft {
     decorations: String,
     declarations: Vec<String>,
     body: String,
+    /// The variable and the indices that lead to what a composite has at a location and component.
+    parts: HashMap<(u32, usize), (String, String)>,
 }
 
 impl Draft {
@@ -72,6 +76,57 @@ impl Draft {
         }
     }
 
+    /// Declares a shape's type, and notes the indices that lead to each of its parts.
+    fn shape(&mut self, shape: &Shape, path: &str, parts: &mut Vec<((u32, usize), String)>) -> String {
+        let mut inner = |draft: &mut Draft, (at, shape)| {
+            let index = draft.constant(at);
+            draft.shape(shape, &format!("{path} {index}"), parts)
+        };
+        match shape {
+            &Shape::Numbers(number, lanes, place) => {
+                parts.push((place, path.into()));
+                self.vector(number, lanes)
+            }
+            Shape::Sequence(op, elements) => {
+                let types: Vec<String> = elements.iter().enumerate().map(|it| inner(self, it)).collect();
+                let (element, count) = (&types[0], types.len());
+                match *op {
+                    Op::TypeArray => self.array(element, count),
+                    _ => self.declare(format!("{element}_mat{count}"), &format!("OpTypeMatrix {element} {count}")),
+                }
+            }
+            Shape::Struct(marks, members) => {
+                let types: Vec<String> = members.iter().map(|it| &it.1).enumerate().map(|it| inner(self, it)).collect();
+                let id = format!("%s{}", self.declarations.len());
+                self.decorations.extend(marks.iter().map(|mark| format!("OpDecorate {id} {mark}\n")));
+                for (at, (marks, _)) in members.iter().enumerate() {
+                    self.decorations.extend(marks.iter().map(|mark| format!("OpMemberDecorate {id} {at} {mark}\n")));
+                }
+                self.declare(id, &format!("OpTypeStruct {}", types.join(" ")))
+            }
+        }
+    }
+
+    /// Declares what matches the composites of the shader under test, for each of some vertices if there is a count.
+    fn mirror(&mut self, composites: &[Composite], storage: &str, vertices: Option<usize>) {
+        for Composite { marks, shape, is_per_patch } in composites {
+            let mut parts = Vec::new();
+            let ty = self.shape(shape, "", &mut parts);
+            let ty = vertices.filter(|_| !is_per_patch).map_or(ty.clone(), |count| self.array(&ty, count));
+            let variable = self.variable(storage, &ty, marks);
+            self.parts.extend(parts.into_iter().map(|(place, path)| (place, (variable.clone(), path))));
+        }
+    }
+
+    /// The variable and indices that match a varying: a part of a composite, or else a new variable of type `ty`.
+    fn counterpart(&mut self, varying: &Varying, storage: &str, ty: &str, marks: &[String]) -> (String, String) {
+        let part = match varying.place {
+            Place::Input(location) | Place::Output(location) => self.parts.get(&(location, varying.component)).cloned(),
+            _ => None,
+        };
+        part.unwrap_or_else(|| (self.variable(storage, ty, &[&placement(varying), marks].concat()), String::new()))
+    }
+
     /// Copies between elements of two variables. An empty index stands for the whole.
     fn copy(&mut self, ty: &str, from: (&str, &str), to: (&str, &str)) {
         let (input, output) = (self.pointer("Input", ty), self.pointer("Output", ty));
@@ -100,7 +155,7 @@ impl Draft {
     }
 
     fn finish(self, model: &str, modes: &[impl Display]) -> Result<Vec<u32>> {
-        let Draft { head, interface, decorations, declarations, body } = self;
+        let Draft { head, interface, decorations, declarations, body, .. } = self;
         let modes: String = modes.iter().map(|mode| format!("OpExecutionMode %main {mode}\n")).collect();
         let text = format!(
             "OpCapability Shader\n{head}OpMemoryModel Logical GLSL450\nOpEntryPoint {model} %main \"main\"{interface}\n\
@@ -124,14 +179,16 @@ fn placement(varying: &Varying) -> Vec<String> {
 }
 
 /// Passes each attribute on to its input, and the one at `position` to the rasterizer.
-pub fn feeding(feeds: &[Feed], position: Option<u32>) -> Result<Vec<u32>> {
+pub fn feeding(feeds: &[Feed], composites: &[Composite], position: Option<u32>) -> Result<Vec<u32>> {
     let mut draft = Draft::default();
+    draft.mirror(composites, "Output", None);
     for &Feed { location, input } in feeds {
         let (attribute, ty) = (draft.vector(input.number, input.count), draft.varying(input));
         let at = [format!("Location {location}"), format!("Component {}", input.component)];
-        let (from, to) = (draft.variable("Input", &attribute, &at), draft.variable("Output", &ty, &placement(input)));
+        let (from, (to, path)) =
+            (draft.variable("Input", &attribute, &at), draft.counterpart(input, "Output", &ty, &[]));
         if attribute == ty {
-            draft.copy(&ty, (&from, ""), (&to, ""));
+            draft.copy(&ty, (&from, ""), (&to, &path));
             continue;
         }
         for lane in 0..input.count {
@@ -171,21 +228,27 @@ pub fn ignoring_patches(modes: &[ExecutionMode], entry: &EntryPoint) -> Result<V
 }
 
 /// A control shader that hands each patch on, with every level at 2.
-pub fn passing_patches(feeds: &[Feed], modes: &[ExecutionMode], entry: &EntryPoint) -> Result<Vec<u32>> {
+pub fn passing_patches(
+    feeds: &[Feed],
+    composites: &[Composite],
+    modes: &[ExecutionMode],
+    entry: &EntryPoint,
+) -> Result<Vec<u32>> {
     let head = "OpCapability Tessellation\nOpCapability TessellationPointSize\n".into();
     let mut draft = Draft { head, ..Draft::default() };
     let (word, float) = (draft.scalar(Number::Unsigned(32)), draft.scalar(Number::Float(32)));
     let vertex = draft.variable("Input", &word, &["BuiltIn InvocationId".into()]);
     let vertex = draft.compute(format!("OpLoad {word} {vertex}"));
+    draft.mirror(composites, "Output", Some(entry.input_vertices as usize));
     for Feed { input, .. } in feeds {
         let ty = draft.varying(input);
         let all = draft.array(&ty, entry.input_vertices as usize);
         let from = draft.variable("Input", &all, &placement(input));
-        let to = match input.vertices {
-            Some(_) => draft.variable("Output", &all, &placement(input)),
-            None => draft.variable("Output", &ty, &[placement(input), vec!["Patch".into()]].concat()),
+        let ((to, path), index) = match input.vertices {
+            Some(_) => (draft.counterpart(input, "Output", &all, &[]), &*vertex),
+            None => (draft.counterpart(input, "Output", &ty, &["Patch".into()]), ""),
         };
-        draft.copy(&ty, (&from, &vertex), (&to, if input.vertices.is_some() { &vertex } else { "" }));
+        draft.copy(&ty, (&from, &vertex), (&to, &format!("{index} {path}")));
     }
     let two = draft.declare("%two".into(), &format!("OpConstant {float} 2"));
     for (name, count) in [("TessLevelOuter", 4), ("TessLevelInner", 2)] {
@@ -206,7 +269,7 @@ pub fn empty_mesh() -> Result<Vec<u32>> {
 }
 
 /// Writes every scalar of `outputs`, vertex after vertex, to the buffer at `binding`.
-pub fn capturing(outputs: &[Varying], binding: u32) -> Result<Vec<u32>> {
+pub fn capturing(outputs: &[Varying], composites: &[Composite], binding: u32) -> Result<Vec<u32>> {
     let mut draft =
         Draft { head: "OpCapability Geometry\nOpCapability GeometryPointSize\n".into(), ..Draft::default() };
     let word = draft.scalar(Number::Unsigned(32));
@@ -220,15 +283,20 @@ pub fn capturing(outputs: &[Varying], binding: u32) -> Result<Vec<u32>> {
     let (one, slot) = (draft.constant(1), draft.pointer("Uniform", &word));
     let vertex = draft.compute(format!("OpLoad {word} {vertex}"));
     let mut index = draft.compute(format!("OpIMul {word} {vertex} {total}"));
+    draft.mirror(composites, "Input", Some(1));
     for output in outputs {
         let scalar = draft.scalar(output.number);
         let ty = draft.varying(output);
         let per_vertex = draft.array(&ty, 1);
-        let variable = draft.variable("Input", &per_vertex, &placement(output));
-        let whole = draft.compute(format!("OpLoad {per_vertex} {variable}"));
+        let ((variable, path), pointer) =
+            (draft.counterpart(output, "Input", &per_vertex, &[]), draft.pointer("Input", &ty));
+        let part = draft.compute(format!("OpAccessChain {pointer} {variable} {zero} {path}"));
+        let whole = draft.compute(format!("OpLoad {ty} {part}"));
         for lane in 0..output.count {
-            let path = if ty == scalar { "0".into() } else { format!("0 {lane}") };
-            let value = draft.compute(format!("OpCompositeExtract {scalar} {whole} {path}"));
+            let value = match ty == scalar {
+                true => whole.clone(),
+                false => draft.compute(format!("OpCompositeExtract {scalar} {whole} {lane}")),
+            };
             let bits = if scalar == word { value } else { draft.compute(format!("OpBitcast {word} {value}")) };
             let address = draft.compute(format!("OpAccessChain {slot} {buffer} {zero} {index}"));
             draft.body += &format!("OpStore {address} {bits}\n");

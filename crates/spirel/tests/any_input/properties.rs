@@ -4,7 +4,6 @@
 use rand::{Rng, seq::IndexedRandom};
 use spirel_binary::{HEADER_WORDS, Module, words_from_bytes};
 use spirel_fuzz::{Log, Original, replay};
-use spirel_grammar::Op;
 use spirel_opt::{Argument, Optimizer, flags};
 use spirel_run::Job;
 use spirel_text::{DisassembleOptions, assemble, disassemble};

@@ -28,7 +28,7 @@ impl Op {
         match self.0 {
             19..=38 => true,
             0..=321 => false,
-            _ => self.has_result() && self.entry().is_some_and(|entry| entry.name().starts_with("OpType")),
+            _ => self.declares(&["OpType"]),
         }
     }
 
@@ -38,7 +38,7 @@ impl Op {
         match self.0 {
             41..=52 => true,
             0..=4095 => false,
-            _ => self.has_result() && (self.starts_with("OpConstant") || self.starts_with("OpSpecConstant")),
+            _ => self.declares(&["OpConstant", "OpSpecConstant"]),
         }
     }
 
@@ -104,6 +104,12 @@ impl Op {
             | Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR
             | Op::CooperativeMatrixLengthNV | Op::CooperativeMatrixLengthKHR
         )
+    }
+
+    /// Kept apart, so that the tests for core opcodes stay small enough to inline.
+    #[cold]
+    fn declares(self, prefixes: &[&str]) -> bool {
+        self.has_result() && prefixes.iter().any(|prefix| self.starts_with(prefix))
     }
 
     fn starts_with(self, prefix: &str) -> bool {

@@ -108,6 +108,9 @@ fn global(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
             | S::AtomicCounter
             | S::TileImageEXT
             | S::TileAttachmentQCOM
+            | S::CodeSectionINTEL
+            | S::DeviceOnlyALTERA
+            | S::HostOnlyALTERA
             | S::Image => {
                 fail!(Variable, "{ty} holds a boolean, which has no size in {class} storage")
             }

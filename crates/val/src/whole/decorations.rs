@@ -205,7 +205,7 @@ fn on_id(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         D::Block | D::BufferBlock | D::GLSLShared | D::GLSLPacked | D::CPacked => (ty.is_struct(), "a struct type"),
         D::ArrayStride => (ty.is_array() || ty.is_pointer(), "an array or pointer type"),
         D::ArrayStrideIdEXT => (ty.is_array() && ty.holds(has::DESCRIPTOR), "an array that holds descriptors"),
-        D::BuiltIn if facts.shader && applied.value() == BuiltIn::WorkgroupSize.0 => (op.is_constant(), "a constant, for WorkgroupSize"),
+        D::BuiltIn if (facts.shader || facts.vulkan) && applied.value() == BuiltIn::WorkgroupSize.0 => (op.is_constant(), "a constant, for WorkgroupSize"),
         D::BuiltIn if facts.vulkan => (is_variable && def.block == 0, "a variable outside functions"),
         D::BuiltIn | D::Invariant | D::Constant | D::Location | D::Index | D::Binding | D::DescriptorSet
         | D::InputAttachmentIndex => (is_variable, "a variable"),

@@ -119,10 +119,12 @@ fn enters_matrix(i: &At<'_>) -> bool {
         Op::UntypedPtrAccessChainKHR => (i.ty(i.arg(0)), 3),
         _ => return false,
     };
-    i.args[first..].iter().any(|&index| {
+    let enters = i.args[first..].iter().any(|&index| {
         let part = i.part(ty, i.constant(index).unwrap_or(0) as usize);
         std::mem::replace(&mut ty, part).op == Op::TypeMatrix
-    })
+    });
+    // An untyped pointer's own type does not show that it is at a matrix.
+    enters || i.result.element == 0 && ty.op == Op::TypeMatrix
 }
 
 fn variable_pointer(i: &At<'_>, known: Known) -> Check {

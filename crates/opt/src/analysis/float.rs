@@ -72,6 +72,8 @@ pub(crate) struct FloatModel {
     default: Liberties,
     /// What not even a decoration can exceed.
     limit: Liberties,
+    /// The limit for what can reach a test for NaN or infinity, or an invariant output.
+    watched_limit: Liberties,
     has_halves: bool,
 }
 
@@ -106,8 +108,7 @@ impl FloatModel {
         {
             default = default.within(Liberties::IEEE);
         }
-        // Any value may reach an invariant output by way of memory or a call.
-        if options.float == FloatMode::Exact || ctx.may_have_decoration(Decoration::Invariant) {
+        if options.float == FloatMode::Exact {
             limit = limit.within(Liberties::IEEE);
         }
         let has_own_modes = |function: Id| !ctx.allows(function, Changes::FOLD);
@@ -115,25 +116,29 @@ impl FloatModel {
             limit = Liberties::NONE;
         }
         let has_halves = ctx.find(Section::Globals, Op::TypeFloat).any(|ty| ctx.width(ty) < Some(32));
-        FloatModel { default, limit, has_halves }
+        let watched_limit =
+            if ctx.may_have_decoration(Decoration::Invariant) { Liberties::IEEE } else { Liberties::ALL };
+        FloatModel { default, limit, watched_limit, has_halves }
     }
 
     /// Takes note of an instruction. A module that looks for NaN or infinity expects them to come about.
     #[inline]
     pub fn note(&mut self, ctx: &Context, inst: Id) {
         if is_special_value_test(ctx, inst) {
-            self.limit = self.limit.without(Liberties::FINITE);
+            self.watched_limit = self.watched_limit.without(Liberties::FINITE);
         }
+    }
+
+    /// The model for instructions that are known not to be watched, if that grants more.
+    pub fn unwatched(self) -> Option<FloatModel> {
+        (!self.watched_limit.allow(self.limit)).then_some(FloatModel { watched_limit: Liberties::ALL, ..self })
     }
 
     /// What may be assumed about one instruction.
     #[inline]
     pub fn of(self, ctx: &Context, inst: Id) -> Liberties {
-        if ctx.is_decorated(inst) || self.has_halves {
-            self.of_unusual(ctx, inst)
-        } else {
-            self.default.within(self.limit)
-        }
+        let granted = if ctx.is_decorated(inst) || self.has_halves { self.of_unusual(ctx, inst) } else { self.default };
+        granted.within(self.limit).within(self.watched_limit)
     }
 
     fn of_unusual(self, ctx: &Context, inst: Id) -> Liberties {
@@ -141,8 +146,8 @@ impl FloatModel {
             _ if ctx.has_decoration(inst, Decoration::NoContraction) || !ctx.allows(inst, Changes::FOLD) => {
                 Liberties::NONE
             }
-            Some(&[mask]) => Liberties::from_fast_math(Fast(mask)).within(self.limit),
-            _ => self.default.within(self.limit),
+            Some(&[mask]) => Liberties::from_fast_math(Fast(mask)),
+            _ => self.default,
         };
         // With so small a range, shaders order their operations to stay within it.
         let is_narrow = ctx.has_decoration(inst, Decoration::RelaxedPrecision) || ctx.width(ctx.ty(inst)) == Some(16);
@@ -151,7 +156,7 @@ impl FloatModel {
 }
 
 #[inline]
-fn is_special_value_test(ctx: &Context, inst: Id) -> bool {
+pub(super) fn is_special_value_test(ctx: &Context, inst: Id) -> bool {
     match ctx.op(inst) {
         Op::IsNan | Op::IsInf | Op::IsFinite | Op::Unordered | Op::Ordered => true,
         op => Traits::of(op).has(Traits::COMPARES_FLOATS) && is_test_by_hand(ctx, inst),

@@ -14,3 +14,4 @@ pub(crate) mod survey;
 pub(crate) mod uniform;
 pub(crate) mod users;
 pub(crate) mod values;
+pub(crate) mod watched;

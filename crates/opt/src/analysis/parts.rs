@@ -1,7 +1,7 @@
 //! Where a part of a composite comes from.
 
 use smallvec::SmallVec;
-use spirel_grammar::Op;
+use spirel_grammar::{Decoration, Op};
 use spirel_ir::{Changes, Context, Id};
 
 pub(crate) type Path = SmallVec<[u32; 4]>;
@@ -32,6 +32,12 @@ pub(crate) fn look_through(ctx: &Context, value: Id, path: &mut Path) -> Option<
                     }
                 }
             }
+            None
+        }
+        // Cross-compilers can name a specialized workgroup size only as a whole.
+        Op::SpecConstantComposite
+            if ctx.has_decoration(value, Decoration::BuiltIn) && !ctx.is_constant(ctx.arg(value, path[0] as usize)) =>
+        {
             None
         }
         Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite => {

@@ -20,3 +20,4 @@ pub(crate) mod specialize;
 pub(crate) mod strip;
 pub(crate) mod sweep;
 pub(crate) mod variables;
+pub(crate) mod zeroing;

@@ -2,15 +2,17 @@
 
 use crate::editor::{Editor, Promotion, promote};
 use crate::passes::flow::{Wrappers, flatten, merge_blocks, shorten_exits, unwrap};
+use crate::passes::loops::guards::drop_guards;
 use crate::passes::loops::unroll::{LARGEST_UNROLLED, Unrolling, unroll};
 use crate::passes::offsets::select_by_offset;
 use crate::passes::phis::split_phis;
-use crate::passes::simplify::{Jobs, may_keep_constant, propagate_optimistically, simplify};
+use crate::passes::simplify::{Jobs, Outcome, may_keep_constant, propagate_optimistically, simplify};
 use crate::passes::sweep::{Sweep, sweep};
 use crate::passes::variables::copies::propagate_copies;
 use crate::passes::variables::handle_arrays::select_from_handle_arrays;
 use crate::passes::variables::narrow::{Narrowing, narrow_loads};
 use crate::passes::variables::tables::read_through_tables;
+use crate::passes::zeroing::spread_zeroing;
 
 /// Each level of nested unrolled loops takes a round.
 const MOST_ROUNDS: usize = 24;
@@ -37,7 +39,8 @@ pub(super) enum Effort {
 
 pub(super) fn optimize_function(e: &mut Editor, goal: Goal, effort: Effort) {
     let is_final = effort != Effort::BeforeCopying;
-    let sweeping = Sweep { is_alone: effort == Effort::Final { is_alone: true }, ..Sweep::ALL };
+    let is_alone = effort == Effort::Final { is_alone: true };
+    let sweeping = Sweep { is_alone, ..Sweep::ALL };
     let unrolling = Unrolling {
         marked: goal != Goal::Size,
         most_unfolding: if goal == Goal::Legality { LARGEST_UNROLLED } else { MOST_UNFOLDING },
@@ -51,7 +54,7 @@ pub(super) fn optimize_function(e: &mut Editor, goal: Goal, effort: Effort) {
     }
     let mut memory_changed = true;
     for _ in 0..MOST_ROUNDS {
-        let outcome = e.run("simplify", |e| simplify(e, Jobs::ALL));
+        let outcome = e.run("simplify", |e| simplify(e, Jobs { is_alone, ..Jobs::ALL }));
         // Indices may have become constant.
         let promoted = (memory_changed || outcome.decided_branch)
             && (e.run("propagate-copies", propagate_copies) | e.run("promote", |e| promote(e, Promotion::ALL)));
@@ -63,7 +66,7 @@ pub(super) fn optimize_function(e: &mut Editor, goal: Goal, effort: Effort) {
         if unrolled || promoted || split || (is_final && (made_selects || outcome.unfinished)) {
             continue;
         }
-        memory_changed = is_final && conclude(e, goal, outcome.loads_aggregates);
+        memory_changed = is_final && conclude(e, goal, effort, outcome);
         if !memory_changed {
             break;
         }
@@ -89,9 +92,12 @@ fn reshape(e: &mut Editor) -> bool {
 }
 
 /// What is best decided on the code as it will stay. Returns whether that calls for another round.
-fn conclude(e: &mut Editor, goal: Goal, loads_aggregates: bool) -> bool {
+fn conclude(e: &mut Editor, goal: Goal, effort: Effort, outcome: Outcome) -> bool {
+    let may_spread = goal != Goal::Size && effort == Effort::Final { is_alone: true };
     let narrowing = if goal == Goal::Size { Narrowing::HANDLES } else { Narrowing::PIPELINE };
-    (loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
+    (outcome.loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
+        || e.run("drop-guards", drop_guards)
+        || (may_spread && e.run("spread-zeroing", spread_zeroing))
         || e.run("read-through-tables", read_through_tables)
         || e.run("select-handles", select_from_handle_arrays)
         || (goal == Goal::Legality && e.run("select-by-offset", select_by_offset))

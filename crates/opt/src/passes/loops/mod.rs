@@ -5,6 +5,7 @@ mod counting;
 mod dependence;
 pub(crate) mod fission;
 pub(crate) mod fusion;
+pub(crate) mod guards;
 pub(crate) mod invariant;
 mod iterations;
 mod legality;

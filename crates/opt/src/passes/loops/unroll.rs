@@ -92,7 +92,14 @@ fn is_plain(ctx: &Context, flow: &Flow, of: Loop) -> bool {
 }
 
 fn plan_single(e: &mut Editor, flow: &Flow, of: Loop) -> Option<Plan> {
-    let simple = SimpleLoop::new(e.ctx, flow, of)?;
+    let Some(simple) = SimpleLoop::new(e.ctx, flow, of) else {
+        // One that its first trip leaves needs no copy.
+        let is_left = |&block: &usize| {
+            Exit::at(e.ctx, flow, of, block).is_some_and(|exit| exit.run(e.ctx, &e.facts, None, 0, |_| {}).is_some())
+        };
+        let mut exits = flow.cfg.predecessors(of.merge?).iter().filter(|&&block| flow.loops().contains(of, block));
+        return exits.any(is_left).then(|| plan(e, flow, of, 0))?;
+    };
     let (trips, blocks) = (simple.trip_count(e.ctx, &e.facts, 1)?, labels(flow, of));
     (e.can_copy(&blocks) && e.budget.spend(trips * Size::of_blocks(e.ctx, &blocks).words))
         .then_some(Plan::Simple(simple, trips))

@@ -19,9 +19,9 @@ pub const INTEGER: &[Source] = rules! {
 
     (UDiv 0 x) => 0, needs DEFINED;
     (SDiv 0 x) => 0, needs DEFINED;
-    (UMod 0 x) => 0, needs DEFINED;
-    (SMod 0 x) => 0, needs DEFINED;
-    (SRem 0 x) => 0, needs DEFINED;
+    (UMod 0 x) => 0;
+    (SMod 0 x) => 0;
+    (SRem 0 x) => 0;
     (UDiv x 0) => 0, needs DEFINED;
     (SDiv x 0) => 0, needs DEFINED;
     (UMod x 0) => 0, needs DEFINED;

@@ -13,6 +13,7 @@ mod vector;
 use crate::analysis::facts::Facts;
 use crate::analysis::memory::{effects, written_spaces};
 use crate::analysis::values::{fold_values, operand_values, value_of};
+use crate::analysis::watched::watched;
 use crate::editor::Editor;
 use crate::passes::flow::decided_target;
 use crate::passes::flow::prune;
@@ -43,10 +44,12 @@ pub(crate) struct Jobs {
     pub numbering: Reach,
     /// Reuse what was stored or loaded before, and drop stores that change nothing.
     pub forwarding: Reach,
-    /// Ignore branches that are never taken, and move code between blocks. The caller then prunes.
+    /// Remove branches that are never taken, and move code between blocks.
     pub control: bool,
     /// Grant the rules `Liberties::DEFINED`.
     pub trusts_operands: bool,
+    /// No other function runs in the invocation, so it shows all that a float can reach.
+    pub is_alone: bool,
 }
 
 impl Jobs {
@@ -57,6 +60,7 @@ impl Jobs {
         forwarding: Reach::Nowhere,
         control: false,
         trusts_operands: false,
+        is_alone: false,
     };
     pub const ALL: Jobs = Jobs {
         constants: true,
@@ -65,6 +69,7 @@ impl Jobs {
         forwarding: Reach::Function,
         control: true,
         trusts_operands: false,
+        is_alone: false,
     };
 }
 
@@ -165,7 +170,9 @@ impl<'s> Simplifier<'s> {
 
     fn walk(&mut self) {
         let cfg = &self.flow.cfg;
-        let mut sources = Vec::new();
+        let (mut sources, strict) = (Vec::new(), self.facts.floats);
+        let free = strict.unwatched().filter(|_| self.jobs.is_alone);
+        let free = free.map(|free| (free, watched(self.ctx, &self.facts, self.flow.function)));
         for block in cfg.numbers() {
             self.block = block;
             sources.clear();
@@ -183,6 +190,9 @@ impl<'s> Simplifier<'s> {
             let mut insts = self.ctx.take_insts(label);
             for inst in insts.drain(..) {
                 self.loc = self.ctx.loc(inst);
+                if let Some((free, watched)) = &free {
+                    self.facts.floats = if watched.contains(&inst) { strict } else { *free };
+                }
                 self.visit(inst);
             }
             let kept = std::mem::replace(&mut self.out, insts);

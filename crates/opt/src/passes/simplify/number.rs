@@ -50,13 +50,23 @@ impl Simplifier<'_> {
         let is_local_handle = !self.jobs.control && is_tied_to_block(ctx, inst);
         let reusable = match self.jobs.numbering == Reach::Block || op == Op::Phi || is_local_handle {
             true => ctx.parent(earlier) == ctx.parent(inst),
-            false => self.is_available(earlier) || self.hoist(earlier),
+            false => {
+                (self.is_available(earlier) && self.is_in_scope(earlier, self.flow.cfg.block_of(ctx, earlier)))
+                    || self.hoist(earlier)
+            }
         };
         if reusable && self.ctx.merge_decorations(earlier, inst) {
             return Some(earlier);
         }
         *self.numbered.find_mut(self.ctx.content_hash(inst), |&other| other == earlier)? = inst;
         None
+    }
+
+    /// Cross-compilers turn constructs into scopes, and cannot keep a pointer for after its scope has ended.
+    fn is_in_scope(&self, earlier: Id, home: Option<usize>) -> bool {
+        let (cfg, is_pointer) = (&self.flow.cfg, self.ctx.is_pointer_type(self.ctx.ty(earlier)));
+        let scope = |home: usize| cfg.continue_target(home).map(|_| home).or(self.flow.constructs.header(home));
+        !is_pointer || home.and_then(scope).and_then(|header| cfg.merge(header)).is_none_or(|end| self.block < end)
     }
 
     /// Moves an instruction of another branch up to where the branches part, so that it serves both.
@@ -76,6 +86,7 @@ impl Simplifier<'_> {
             && same_loop
             && is_near(home)
             && is_near(self.block)
+            && self.is_in_scope(earlier, Some(fork))
             && ctx.args(earlier).all(is_ready))
         {
             return false;

@@ -209,6 +209,10 @@ pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome
     if is_interpreted {
         judge.events(first, second);
     }
+    // A division by zero is undefined behaviour already, so its poison may spread further in the second module.
+    if first.site_of(Hazard::Division).is_some() {
+        judge.findings.suspects.retain(|it| it.second.is_some() && !matches!(it.spot, Spot::Behaviour(_)));
+    }
     judge.findings
 }
 

@@ -52,6 +52,15 @@ fn nothing_that_can_trap_may_be_added() {
 }
 
 #[test]
+fn the_poison_of_a_division_by_zero_may_spread() {
+    let divided = "||%q = OpUDiv %uint %n %me  %fits = OpINotEqual %bool %me %u0  %no = OpIEqual %bool %u0 %u1
+                   %set = OpINotEqual %bool %q %u0";
+    let [guarded, unguarded] = ["OpSelect %bool %fits %set %no", "OpLogicalAnd %bool %fits %set"]
+        .map(|condition| format!("{divided} %c = {condition} {BRANCH}"));
+    assert!(verdict(&guarded, &unguarded).starts_with("same"));
+}
+
+#[test]
 fn wrap_flags_must_hold() {
     let difference = "||%r = OpISub %uint %me %u3";
     assert!(verdict(difference, &format!("OpDecorate %r NoSignedWrap {difference}")).starts_with("same"));

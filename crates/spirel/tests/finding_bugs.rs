@@ -63,6 +63,28 @@ fn a_variant_replays_without_its_donors_and_shrinks() {
 }
 
 #[test]
+fn variants_of_every_stage_are_valid_and_the_same() {
+    let (root, cases) = (workplace(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/run"));
+    let stages = "control evaluation geometry task mesh older-mesh launch intersection closest-hit queries matrices";
+    for (seed, name) in stages.split(' ').enumerate() {
+        fs::copy(cases.join(format!("{name}.spvasm")), root.path().join("in.spvasm")).unwrap();
+        let flags = "--add-features --enable-all-passes --fuzzer-pass-validation";
+        expect(&root, &format!("spirel fuzz in.spvasm -o a.spv --seed={seed} {flags}"), 0);
+        expect(&root, "spirel equiv --jobs 4 in.spvasm a.spv", 0);
+    }
+}
+
+#[test]
+fn an_invalid_input_is_reported_in_lines() {
+    let root = workplace();
+    for command in ["fuzz seeds/seed.spv --seed=1", "reduce seeds/seed.spv"] {
+        let test = if command.starts_with("reduce") { "-- true" } else { "" };
+        let said = expect(&root, &format!("spirel {command} -o a.spv --max-id-bound=2 {test}"), 1);
+        assert!(said.contains("the module is not valid\nerror["), "{said}");
+    }
+}
+
+#[test]
 fn a_donor_list_gives_the_same_variant_however_it_was_saved() {
     let root = workplace();
     fs::write(root.path().join("seeds/光 b.spvasm"), include_str!("../../../examples/lighting.spvasm")).unwrap();

@@ -158,6 +158,11 @@ fn fuzz(args: &Args, original: &Original) -> Result<Fuzzed> {
     Ok(spirel_fuzz::fuzz(original, &donors, &options)?)
 }
 
+/// The validator's report keeps its lines, which those of any other error do not.
+pub fn invalid(report: spirel_val::Report, name: &str) -> anyhow::Error {
+    files::Rendered(format!("error: {name}: the module is not valid\n{}", report.in_file(name).render(true))).into()
+}
+
 pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let [log_path, json_path] = ["transformations", "transformations_json"].map(|it| args.output.with_extension(it));
@@ -174,7 +179,10 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     }
     let input = Input::read(&args.input, args.target_env)?;
     let rules = args.validator.options(args.target_env);
-    let mut original = Original::new(&input.parse()?, &rules).with_context(|| input.name.clone())?;
+    let mut original = match Original::new(&input.parse()?, &rules) {
+        Err(spirel_fuzz::Error::InvalidInput(report)) => return Err(invalid(report, &input.name)),
+        other => other.with_context(|| input.name.clone())?,
+    };
     assume_facts(&mut original, &args.input)?;
     if args.force_render_red {
         let words = spirel_fuzz::force_render_red(&original).with_context(|| input.name.clone())?;

@@ -3,7 +3,7 @@
 use crate::files::{self, Input};
 use crate::interestingness::Test;
 use crate::{arguments, interrupt};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Command, CommandFactory, Parser};
 use spirel::flags::ValidatorFlags;
 use spirel_binary::{Module, to_bytes};
@@ -70,7 +70,10 @@ pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
             }
             anyhow::Ok(is_interesting)
         });
-        reduced.with_context(|| input.name.clone())
+        reduced.map_err(|error| match error.downcast_ref() {
+            Some(spirel_reduce::Error::InvalidInput(report)) => crate::fuzz::invalid(report.clone(), &input.name),
+            _ => error.context(input.name.clone()),
+        })
     })?;
     files::write(&args.output, to_bytes(&reduced.words))?;
     let (before, after) = (module.inst_count(), Module::parse(&reduced.words[..])?.inst_count());

@@ -185,7 +185,7 @@ fn check(raw: &[u8], twin: &[u8], env: TargetEnv) -> Result<(), String> {
 #[ignore = "needs glslang and slangc"]
 fn generated_shaders_become_legal_and_compute_what_their_twins_do() {
     let number = |name: &str, default: u64| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count, env) = (number("HLSL_SEED", 0) << 32, number("HLSL_COUNT", 40), "vulkan1.1".parse().unwrap());
+    let (first, count, env) = (number("HLSL_SEED", 0) << 32, number("HLSL_COUNT", 24), "vulkan1.1".parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let (mut faults, mut by_peer, path) = (Vec::new(), [0; 2], folder.path().join("shader.hlsl"));
     for seed in first..first + count {

@@ -47,19 +47,23 @@ impl Context {
         let is_merge = |inst: Id| matches!(builder.op(inst), Op::SelectionMerge | Op::LoopMerge);
         let (body, ending) =
             insts.split_at(insts.len() - if matches!(insts[..], [.., merge, _] if is_merge(merge)) { 2 } else { 0 });
-        for group in body.chunks(1).chain([ending]) {
-            for &inst in group {
-                if !builder.is_removed(inst) {
-                    builder.loc = builder.ctx.loc(inst);
-                    visit(&mut builder, inst);
-                }
+        let mut show = |builder: &mut Builder, inst: Id| {
+            if !builder.is_removed(inst) {
+                builder.loc = builder.ctx.loc(inst);
+                visit(builder, inst);
             }
-            for &inst in group {
-                if !builder.is_removed(inst) {
-                    builder.ctx.append(builder.block, inst);
-                }
+        };
+        let keep = |builder: &mut Builder, inst: Id| {
+            if !builder.is_removed(inst) {
+                builder.ctx.append(builder.block, inst);
             }
+        };
+        for &inst in body {
+            show(&mut builder, inst);
+            keep(&mut builder, inst);
         }
+        ending.iter().for_each(|&inst| show(&mut builder, inst));
+        ending.iter().for_each(|&inst| keep(&mut builder, inst));
     }
 
     /// [`Context::rebuild_block`] on every block of a function.

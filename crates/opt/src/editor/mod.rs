@@ -114,6 +114,15 @@ impl Editor<'_> {
         }
     }
 
+    /// Says that an engine has itself taken out of each block all that it removed or moved.
+    pub fn note_clean_lists(&mut self) {
+        debug_assert!(self.ctx.blocks(self.function).iter().all(|&block| {
+            let is_at_home = |&inst: &Id| !self.ctx.is_removed(inst) && self.ctx.parent(inst) == block;
+            !self.ctx.is_removed(block) && self.ctx.insts(block).iter().all(is_at_home)
+        }));
+        self.dirty.displacements = self.ctx.displacements();
+    }
+
     /// Whether the flow that the editor holds is still true. Debug builds ask after every engine.
     pub fn flow_is_current(&self) -> bool {
         let Some(Flow { cfg, .. }) = self.flow.as_deref() else { return true };

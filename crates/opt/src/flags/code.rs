@@ -10,7 +10,7 @@ use crate::passes::flow::{
 use crate::passes::functions::aborts::{Aborts, wrap_aborts};
 use crate::passes::functions::inline::{Inlining, Wanted, inline};
 use crate::passes::globals::{remove_dead_functions, remove_dead_globals};
-use crate::passes::members::remove_dead_members;
+use crate::passes::members::{Structs, remove_dead_members};
 use crate::passes::peephole::{combine_chains, convert_local_chains, reduce_strength};
 use crate::passes::simplify::{Jobs, Reach, propagate_optimistically, simplify};
 use crate::passes::sink::sink;
@@ -131,7 +131,7 @@ pub(super) const FLAGS: &[Flag] = &[
     pass(
         "--eliminate-dead-members",
         "Remove the members of structs and blocks that nothing uses. The rest keep their offsets.",
-        |s| _ = remove_dead_members(s),
+        |s| _ = remove_dead_members(s, Structs::All),
     ),
     pass(
         "--fix-storage-class",

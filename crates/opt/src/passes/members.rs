@@ -88,8 +88,16 @@ impl Usage {
     }
 }
 
+/// Which structs may lose members.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Structs {
+    All,
+    /// Not those within a block: GLSL can give offsets only to a block's own members.
+    Expressible,
+}
+
 /// Returns whether any member went.
-pub(crate) fn remove_dead_members(s: &mut Session) -> bool {
+pub(crate) fn remove_dead_members(s: &mut Session, which: Structs) -> bool {
     let ctx = &mut *s.ctx;
     // Without offsets, a kernel's structs are laid out by their members.
     if s.facts.physical
@@ -111,7 +119,11 @@ pub(crate) fn remove_dead_members(s: &mut Session) -> bool {
         let kept = (0..ctx.arg_count(ty) as u32)
             .map(|member| usage.members.contains(&(ty, member)).then(|| next.next()).flatten());
         let kept: Vec<Option<u32>> = kept.collect();
-        if kept.contains(&None) {
+        let is_within_block = || {
+            !ctx.has_decoration(ty, Decoration::Block)
+                && ctx.decorations(ty).any(|found| found.kind == Decoration::Offset)
+        };
+        if kept.contains(&None) && (which == Structs::All || !is_within_block()) {
             places.insert(ty, kept);
         }
     }

@@ -322,5 +322,8 @@ fn remove_dead(e: &mut Editor, flow: &Flow, sweep: Sweep) -> bool {
         });
         ctx.restore_insts(label, insts);
     }
+    if !changed {
+        e.note_clean_lists();
+    }
     changed
 }

@@ -8,7 +8,7 @@ use crate::passes::functions::identical::merge_identical_functions;
 use crate::passes::functions::inline::ALWAYS;
 use crate::passes::functions::params::shrink_signatures;
 use crate::passes::loops::unroll::has_short_marked_loop;
-use crate::passes::members::remove_dead_members;
+use crate::passes::members::{Structs, remove_dead_members};
 use crate::passes::variables::private::private_to_local;
 use rustc_hash::{FxHashMap, FxHasher};
 use spirel_grammar::{Op, StorageClass};
@@ -21,7 +21,7 @@ pub(crate) const SIZE: &[Stage] =
 /// Dead constants can be all that uses a member, and dead members all that uses a type.
 fn shrink_globals(s: &mut Session) {
     remove_all_dead_globals(s);
-    if s.run("remove-dead-members", remove_dead_members) {
+    if s.run("remove-dead-members", |s| remove_dead_members(s, Structs::Expressible)) {
         remove_all_dead_globals(s);
     }
 }

@@ -4,7 +4,7 @@
 use crate::analysis::memory::is_volatile;
 use crate::editor::Session;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{FunctionControl, Op, StorageClass};
+use spirel_grammar::{Decoration, FunctionControl, Op, StorageClass};
 use spirel_ir::{Builder, CallGraph, Chain, Changes, Context, Id, Loc, Operand, Section, Users};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -116,7 +116,14 @@ pub(crate) fn shrink_signatures(s: &mut Session) -> bool {
             .iter()
             .enumerate()
             .map(|(index, &param)| choose(ctx, &users, graph.calls_of(function), param, index));
-        let params: Vec<Passing> = params.collect();
+        // spirv-cross fails where a value parameter meets an operation of another precision.
+        let is_relaxed = |id: Id| ctx.has_decoration(id, Decoration::RelaxedPrecision);
+        let mixes_precisions = ctx.may_have_decoration(Decoration::RelaxedPrecision)
+            && ctx.params(function).iter().copied().chain(ctx.function_insts(function)).any(is_relaxed);
+        let allowed = |passing| {
+            if mixes_precisions && matches!(passing, Passing::ByValue { .. }) { Passing::AsBefore } else { passing }
+        };
+        let params: Vec<Passing> = params.map(allowed).collect();
         if params.iter().any(|&passing| passing != Passing::AsBefore) {
             signatures.insert(function, Signature { params, old_result: ctx.ty(function) });
         }

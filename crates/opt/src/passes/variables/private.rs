@@ -118,7 +118,9 @@ fn localize(e: &mut Editor, variables: &[Id], described: &FxHashMap<Id, [Id; 2]>
         local
     };
     let locals: Vec<Id> = variables.iter().map(make_local).collect();
-    for inst in ctx.function_insts(function).collect::<Vec<_>>() {
+    for inst in
+        ctx.function_insts(function).filter(|&inst| !ctx.traits(inst).has(Traits::ON_VALUES)).collect::<Vec<_>>()
+    {
         ctx.map_args(inst, |_, arg| e.copies.get(arg).some().unwrap_or(arg));
     }
     ctx.add_locals(function, &locals);

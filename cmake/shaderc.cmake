@@ -14,10 +14,14 @@ function(spirel_join_shaderc_combined)
   endif()
   set(object "${CMAKE_CURRENT_BINARY_DIR}/spirel${CMAKE_C_OUTPUT_EXTENSION}")
   set(whole --whole-archive)
+  # Joined, the bitcode in Rust's objects is no longer bitcode, and stops an ar that has LLVM's plug-in.
+  set(drop_bitcode COMMAND "${CMAKE_OBJCOPY}" --remove-section=.llvmbc --remove-section=.llvmcmd "${object}")
   if(APPLE)
     set(whole -force_load)
+    set(drop_bitcode "")
   endif()
   add_custom_command(OUTPUT "${object}" COMMAND "${CMAKE_LINKER}" -r ${whole} "${archive}" -o "${object}"
+    ${drop_bitcode}
     DEPENDS spirel-library "${archive}" VERBATIM)
   add_custom_target(spirel-object DEPENDS "${object}")
   add_dependencies(shaderc_combined spirel-object)

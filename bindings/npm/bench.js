@@ -6,6 +6,7 @@ import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
 const ROUNDS = 5;
+const WARM_UP_SECONDS = 5;
 const [packed, ...paths] = process.argv.slice(2);
 /** @type {typeof import("./src/index.js")} */
 const { optimize } = await import(pathToFileURL(`${packed}/index.js`).href);
@@ -19,7 +20,8 @@ function seconds(module) {
   return (user + system) / 1e6;
 }
 
-// Meanwhile the engine compiles the hot code in earnest.
+// The engine compiles a function in earnest only once it has run for a while.
+for (let spent = 0; spent < WARM_UP_SECONDS; ) for (const module of modules) spent += seconds(module);
 const hashes = modules.map((module) => createHash("sha256").update(optimize(module)).digest("hex"));
 const rows = modules.map((module, index) => ({
   sha256: hashes[index],

@@ -1,5 +1,5 @@
 //! Starting the process is most of the cost of a small job. On Linux, the command therefore links the
-//! unwinder statically, which saves loading a library, and at a fixed address, which saves relocations.
+//! unwinder statically, which saves loading a library.
 
 use std::env::var;
 
@@ -8,7 +8,6 @@ fn main() {
     let is_static = var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
     if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && !is_static {
         println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-lgcc_eh,--no-whole-archive");
-        println!("cargo::rustc-link-arg-bins=-no-pie");
     }
     println!("cargo::rerun-if-changed=build.rs");
 }

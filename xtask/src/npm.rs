@@ -22,8 +22,10 @@ fn npm(folder: &Path) -> Command {
 
 fn build_wasm(root: &Path) -> Result<Vec<u8>> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(root).args(["build", "--locked", "--package=spirel-wasm", "--profile=wasm"]);
-    let messages = output(cargo.args(["--target=wasm32-unknown-unknown", "--message-format=json-render-diagnostics"]))?;
+    cargo.current_dir(root).args(["rustc", "--locked", "--package=spirel-wasm", "--profile=wasm"]);
+    cargo.args(["--target=wasm32-unknown-unknown", "--message-format=json-render-diagnostics"]);
+    // The linker otherwise pads every address and index to five bytes.
+    let messages = output(cargo.args(["--", "-Clink-arg=--compress-relocations"]))?;
     let messages = serde_json::Deserializer::from_slice(&messages).into_iter::<Value>().flatten();
     let mut files = messages.filter_map(|message| message["filenames"][0].as_str().map(PathBuf::from));
     Ok(fs::read(files.find(|file| file.ends_with("spirel_wasm.wasm")).context("Cargo made no WebAssembly module")?)?)

@@ -90,10 +90,6 @@ impl Input {
         Ok(Input { name, bytes })
     }
 
-    pub fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub fn parse(&self) -> Result<Module<'_>> {
         self.parse_with(ParseOptions::default())
     }

@@ -22,7 +22,6 @@ mod entry;
 mod equiv;
 mod files;
 mod fuzz;
-mod heap;
 mod hunt;
 mod interestingness;
 mod interrupt;

@@ -4,7 +4,7 @@ use crate::batch::{self, Jobs};
 use crate::files::{self, Input, Rendered};
 use crate::plain::Plain;
 use crate::verify::VerifyArgs;
-use crate::{heap, out_dir, pass_flags, terminal};
+use crate::{out_dir, pass_flags, terminal};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
@@ -27,9 +27,6 @@ const EXAMPLES: &str = "Examples:
 
 const USAGE: &str = "spirel opt [PASSES] [OPTIONS] [INPUT] -o <FILE>
        spirel opt [PASSES] [OPTIONS] <INPUTS>... --out-dir <DIR>";
-
-/// About how much memory optimizing takes.
-const BYTES_PER_INPUT_BYTE: usize = 24;
 
 /// Optimize modules
 #[derive(Parser, Default)]
@@ -140,9 +137,6 @@ fn whole_folders(inputs: &[PathBuf], out_dir: &Path, args: &Args, optimizer: &Op
 /// Optimizes one file into another, and returns the size of that.
 fn optimize(input: &Path, output: &Path, args: &Args, optimizer: &Optimizer, log: &mut dyn Write) -> Result<u64> {
     let input = Input::read(input, args.target_env)?;
-    if args.out_dir.is_none() {
-        heap::expect(input.size().saturating_mul(BYTES_PER_INPUT_BYTE));
-    }
     let (name, module) = (&input.name, input.parse()?);
     let mut analysis = Vec::new();
     let result = optimizer.run_observed(&module, &mut |event| {

@@ -11,6 +11,7 @@ use request::{Request, RunOptions};
 use serde_json::json;
 use spirel::binary::Module;
 use spirel::run::{CompareOptions, Device, Interpreter, Job, Outcome, Stage, Verdict};
+use spirel::val::{Requirement, requirements};
 use spirel::{AssembleOptions, DisassembleOptions, Error, LinkOptions, Optimizer, Spirv};
 use std::panic;
 
@@ -30,6 +31,14 @@ impl Reply {
             Reply::Bytes(bytes) => bytes,
         }
     }
+}
+
+/// What `spirel reflect --json` prints.
+#[derive(serde::Serialize)]
+struct Description {
+    #[serde(flatten)]
+    reflection: spirel::Reflection,
+    requirements: Vec<Requirement>,
 }
 
 /// Answers a request. Its inputs are modules, or the text to assemble.
@@ -81,7 +90,12 @@ fn answer(request: Request, inputs: &[&[u8]]) -> Result<Reply, Failure> {
             };
             Reply::Words(spirel::link(inputs.iter().copied(), &options)?)
         }
-        Request::Reflect {} => Reply::Bytes(spirel::reflect(input(0)?)?.to_json().into()),
+        Request::Reflect {} => {
+            let module = module(0)?;
+            let description =
+                Description { reflection: spirel::reflect(&*module)?, requirements: requirements(&module) };
+            Reply::Bytes(serde_json::to_vec(&description).expect("a description is plain data"))
+        }
         Request::Run(options) => Reply::Bytes(run(&*module(0)?, options, None).map_err(Error::from)?.to_json().into()),
         Request::Draw(options) => {
             let outcome = run(&*module(0)?, options, Some(Stage::Fragment)).map_err(Error::from)?;

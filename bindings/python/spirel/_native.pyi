@@ -1,5 +1,7 @@
 from collections.abc import Sequence
 
+__all__ = ["VERSION", "call"]
+
 VERSION: str
 
 def call(request: str, inputs: Sequence[bytes]) -> bytes | str: ...

@@ -18,7 +18,10 @@ function(client name source)
   target_link_libraries(${name} ${ARGN} Threads::Threads)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
-client(c interface.c SPIRV-Tools-static)
+# It tests a small stack through POSIX threads.
+if(NOT MSVC)
+  client(c interface.c SPIRV-Tools-static)
+endif()
 client(cpp interface.cpp SPIRV-Tools-opt SPIRV-Tools-link)
 
 # GLSLANG is a prefix with a shared glslang and the real SPIRV-Tools. Its headers must come after ours.

@@ -11,7 +11,7 @@ pub(crate) fn matters_unnamed(ctx: &Context, variable: Id) -> bool {
     let by_class = match ctx.class_of(variable) {
         // Blocks share their memory, so one's initializer is seen through the others.
         S::Workgroup => ctx.initializer(variable).is_some() && shares_workgroup_memory(ctx, variable),
-        S::RayPayloadKHR | S::CallableDataKHR => {
+        S::RayPayloadKHR | S::IncomingRayPayloadKHR | S::CallableDataKHR | S::IncomingCallableDataKHR => {
             let names_by_location =
                 |inst| matches!(ctx.op(inst), Op::TraceNV | Op::TraceMotionNV | Op::ExecuteCallableNV);
             ctx.has_decoration(variable, Decoration::Location) && code(ctx).any(names_by_location)
@@ -19,8 +19,7 @@ pub(crate) fn matters_unnamed(ctx: &Context, variable: Id) -> bool {
         S::Output => return ctx.initializer(variable).is_some() || !ctx.allows(variable, Changes::CLONE),
         S::UniformConstant | S::Input | S::Uniform | S::CrossWorkgroup | S::Private | S::PushConstant => false,
         S::AtomicCounter | S::StorageBuffer | S::TaskPayloadWorkgroupEXT | S::ShaderRecordBufferKHR => false,
-        S::IncomingCallableDataKHR | S::IncomingRayPayloadKHR | S::HitAttributeKHR => false,
-        S::HitObjectAttributeNV | S::HitObjectAttributeEXT => false,
+        S::HitAttributeKHR | S::HitObjectAttributeNV | S::HitObjectAttributeEXT => false,
         _ => true,
     };
     by_class || !ctx.allows(variable, Changes::REMOVE) || !ctx.contents(ctx.data_type(variable)).allow(Changes::REMOVE)

@@ -250,6 +250,8 @@ impl Resolver<'_, '_> {
         };
         match stand_ins {
             Some(stand_ins) => web.iter().zip(stand_ins).for_each(|(&member, value)| self.e.ctx.replace(member, value)),
+            // No variable may hold one, but a phi may.
+            None if self.e.ctx.op(self.e.ctx.ty(web[0])) == Op::TypeAccelerationStructureKHR => {}
             None => self.demoted.extend(web.iter().filter(|&&member| self.e.ctx.op(member) == Op::Phi)),
         }
     }

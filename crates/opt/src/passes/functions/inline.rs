@@ -8,6 +8,7 @@ use super::aborts::{Aborts, wrap_aborts};
 use super::inliner::{Inliner, Plan, is_by_value};
 use crate::analysis::memory::wholly_decorated;
 use crate::analysis::nesting::too_deep_to_inline;
+use crate::analysis::passage::Passage;
 use crate::analysis::size::Size;
 use crate::editor::{Editor, Session};
 use crate::passes::flow::{can_merge_returns, merge_returns};
@@ -48,6 +49,7 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
     let still_needed: FxHashSet<Id> = stray_calls.map(|call| s.ctx.callee(call)).collect();
     let mut kept_as_calls = too_deep_to_inline(s.ctx, &graph);
     kept_as_calls.extend(wrap_aborts(s, &graph, Aborts::InTheWay));
+    kept_as_calls.extend(unresolvable_choices(s, &graph, &kept_as_calls));
     let mut plans: FxHashMap<Id, Plan> = FxHashMap::default();
     for &function in graph.bottom_up() {
         if s.ctx.blocks(function).is_empty() {
@@ -84,6 +86,21 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
         });
         plans.extend(plan.map(|plan| (function, plan)));
     }
+}
+
+/// The functions that choose among handles, if some function that returns a handle stays a call. A choice
+/// could then be among its results, or lead to one, and no call can be made again where a handle is used.
+fn unresolvable_choices(s: &Session, graph: &CallGraph, kept_as_calls: &FxHashSet<Id>) -> Vec<Id> {
+    let ctx = &*s.ctx;
+    let returns_handle = |function: &Id| Passage::of(ctx, &s.facts, ctx.ty(*function)).is_opaque();
+    let functions = || graph.bottom_up().iter().copied().filter(returns_handle);
+    let stays = |function: Id| {
+        kept_as_calls.contains(&function) || ctx.blocks(function).is_empty() || !may_inline(ctx, graph, function)
+    };
+    let chooses = |&function: &Id| {
+        ctx.blocks(function).iter().filter(|&&block| ctx.op(ctx.terminator(block)).is_return()).count() > 1
+    };
+    if functions().any(stays) { functions().filter(chooses).collect() } else { Vec::new() }
 }
 
 /// Inlines one call, by moving a copy of its callee.

@@ -3,7 +3,7 @@
 
 use crate::analysis::passage::Passage;
 use crate::analysis::survey::path;
-use crate::editor::{Editor, is_selectable, select};
+use crate::editor::{Editor, Promotion, is_selectable, promote, select};
 use rustc_hash::FxHashSet;
 use spirel_grammar::{Op, Version};
 use spirel_ir::{Builder, Id};
@@ -57,7 +57,7 @@ impl Access {
 
 /// Returns whether any access changed. Each call takes one index away from every access.
 pub(crate) fn select_from_handle_arrays(e: &mut Editor) -> bool {
-    let (ctx, facts, budget) = (&mut *e.ctx, e.facts, &mut *e.budget);
+    let (ctx, facts) = (&*e.ctx, e.facts);
     let entry = ctx.insts(ctx.blocks(e.function)[0]).iter().copied();
     let holds_handles =
         |&inst: &Id| ctx.op(inst) == Op::Variable && Passage::of(ctx, &facts, ctx.pointee_of(inst)) == Passage::Split;
@@ -65,8 +65,12 @@ pub(crate) fn select_from_handle_arrays(e: &mut Editor) -> bool {
     if variables.is_empty() {
         return false;
     }
-    let mut changed = false;
-    ctx.rebuild_function(e.function, |b, inst| {
+    // The last variable index may have been in code that has died since.
+    if promote(e, Promotion::ALL) {
+        return true;
+    }
+    let (budget, mut changed) = (&mut *e.budget, false);
+    e.ctx.rebuild_function(e.function, |b, inst| {
         let value = match b.op(inst) {
             Op::Load => inst,
             Op::Store => b.stored(inst),

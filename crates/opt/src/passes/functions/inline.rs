@@ -12,7 +12,7 @@ use crate::analysis::passage::Passage;
 use crate::analysis::size::Size;
 use crate::editor::{Editor, Session};
 use crate::passes::flow::{can_merge_returns, merge_returns};
-use crate::passes::globals::keep_functions;
+use crate::passes::globals::{keep_functions, remove_dead_functions};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Capability, Decoration, FunctionControl, Op, StorageClass};
 use spirel_ir::{CallGraph, Changes, Context, Decorated, Id};
@@ -86,16 +86,27 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
         });
         plans.extend(plan.map(|plan| (function, plan)));
     }
+    // What was copied may now return a choice of handles, which no function that stays may do.
+    let was_copied = |(&function, plan): (&Id, &Plan)| matches!(plan, Plan::Copy { .. }) && returns_handle(s, function);
+    if !inlining.is_pipeline && plans.iter().any(was_copied) {
+        remove_dead_functions(s);
+    }
+}
+
+fn returns_handle(s: &Session, function: Id) -> bool {
+    Passage::of(s.ctx, &s.facts, s.ctx.ty(function)).is_opaque()
 }
 
 /// The functions that choose among handles, if some function that returns a handle stays a call. A choice
 /// could then be among its results, or lead to one, and no call can be made again where a handle is used.
 fn unresolvable_choices(s: &Session, graph: &CallGraph, kept_as_calls: &FxHashSet<Id>) -> Vec<Id> {
     let ctx = &*s.ctx;
-    let returns_handle = |function: &Id| Passage::of(ctx, &s.facts, ctx.ty(*function)).is_opaque();
-    let functions = || graph.bottom_up().iter().copied().filter(returns_handle);
+    let functions = || graph.bottom_up().iter().copied().filter(|&function| returns_handle(s, function));
     let stays = |function: Id| {
-        kept_as_calls.contains(&function) || ctx.blocks(function).is_empty() || !may_inline(ctx, graph, function)
+        kept_as_calls.contains(&function)
+            || graph.is_external(function)
+            || ctx.blocks(function).is_empty()
+            || !may_inline(ctx, graph, function)
     };
     let chooses = |&function: &Id| {
         ctx.blocks(function).iter().filter(|&&block| ctx.op(ctx.terminator(block)).is_return()).count() > 1

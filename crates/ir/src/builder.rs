@@ -1,6 +1,6 @@
 //! Writing runs of instructions.
 
-use crate::{Context, Id, Loc, Operand, Raw};
+use crate::{Context, Id, Loc, Operand};
 use spirel_grammar::{ExtSet, Op};
 use std::ops::{Deref, DerefMut};
 
@@ -40,8 +40,8 @@ impl Context {
     /// moves the builder to another, the rest goes there.
     #[inline]
     pub fn rebuild_block(&mut self, block: Id, mut visit: impl FnMut(&mut Builder, Id)) {
-        let insts = self.take_insts(block);
-        self.list_mut(block).reserve(insts.len());
+        let mut insts = std::mem::take(&mut self.spare);
+        insts.append(self.list_mut(block));
         let mut builder = self.builder(block, Loc::NONE);
         // Nothing may come between a merge instruction and its branch, so both are visited before either is placed.
         let is_merge = |inst: Id| matches!(builder.op(inst), Op::SelectionMerge | Op::LoopMerge);
@@ -64,6 +64,8 @@ impl Context {
         }
         ending.iter().for_each(|&inst| show(&mut builder, inst));
         ending.iter().for_each(|&inst| keep(&mut builder, inst));
+        insts.clear();
+        self.spare = insts;
     }
 
     /// [`Context::rebuild_block`] on every block of a function.

@@ -2,6 +2,7 @@
 
 use crate::decorations::Summary;
 use crate::{Changes, Context, Id};
+use smallvec::SmallVec;
 use spirel_grammar::{Decoration, Op, StorageClass};
 
 /// What a type is, or holds by value.
@@ -75,7 +76,7 @@ impl Context {
             let count = if self.op(ty) == Op::TypeStruct { self.arg_count(ty) } else { 1 };
             (0..count as u32).filter_map(move |index| self.element_type(ty, index).some())
         };
-        let mut pending = vec![(ty, false)];
+        let mut pending = SmallVec::<[_; 16]>::from_elem((ty, false), 1);
         while let Some((next, has_parts)) = pending.pop() {
             if has_parts {
                 let all = parts(next).fold(self.own_contents(next), |all, part| all.and(known[&part]));

@@ -126,6 +126,8 @@ pub struct Context {
     pub(crate) sets: Vec<(Id, ExtSet)>,
     pub(crate) interner: Interner,
     pub(crate) displaced: usize,
+    /// An empty list, kept for its allocation.
+    pub(crate) spare: Vec<Id>,
 }
 
 impl Context {
@@ -148,6 +150,7 @@ impl Context {
             sets: Vec::new(),
             interner: Interner::default(),
             displaced: 0,
+            spare: Vec::new(),
         }
     }
 

@@ -78,8 +78,17 @@ impl Context {
     }
 
     /// The instructions of all of a function's blocks.
+    #[inline]
     pub fn function_insts(&self, function: Id) -> impl Iterator<Item = Id> + '_ {
-        self.blocks(function).iter().flat_map(|&block| self.insts(block)).copied()
+        let (mut blocks, mut rest) = (self.blocks(function).iter(), [].iter());
+        std::iter::from_fn(move || {
+            loop {
+                match rest.next() {
+                    Some(&inst) => return Some(inst),
+                    None => rest = self.insts(*blocks.next()?).iter(),
+                }
+            }
+        })
     }
 
     /// Places an instruction at the end of a block.

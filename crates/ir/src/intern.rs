@@ -1,6 +1,6 @@
 //! Finding an existing type or constant instead of declaring it twice.
 
-use crate::{Context, Id, Operand, Raw, RawFlow, Section};
+use crate::{Changes, Context, Id, Operand, Raw, RawFlow, Section};
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 use spirel_grammar::Op;
@@ -11,6 +11,18 @@ pub(crate) struct Interner {
     table: HashTable<Id>,
     /// Whether the table covers the module. It is filled when a pass first creates something.
     filled: bool,
+}
+
+/// Whether a type other than a struct may be declared twice, so that decorations can tell the two apart.
+fn may_repeat(op: Op) -> bool {
+    matches!(
+        op,
+        Op::TypeArray
+            | Op::TypeRuntimeArray
+            | Op::TypeNodePayloadArrayAMDX
+            | Op::TypePointer
+            | Op::TypeUntypedPointerKHR
+    )
 }
 
 impl Context {
@@ -34,10 +46,9 @@ impl Context {
         match self.op(id) {
             Op::TypeStruct => false,
             Op::SpecConstantOp | Op::SpecConstantComposite => !self.is_decorated(id),
-            Op::TypeArray | Op::TypeRuntimeArray | Op::TypePointer | Op::TypeUntypedPointerKHR | Op::Undef => {
-                !self.is_decorated(id)
-            }
-            op => op.is_type() || (op.is_constant() && !op.is_spec_constant() && !self.is_decorated(id)),
+            op if op == Op::Undef || may_repeat(op) => !self.is_decorated(id),
+            op if op.is_type() => self.allows(id, Changes::CLONE),
+            op => op.is_constant() && !op.is_spec_constant() && !self.is_decorated(id),
         }
     }
 
@@ -76,10 +87,8 @@ impl Context {
                 self.settle_args(id);
                 self.set_ty(id, self.resolve(self.ty(id)));
                 let first = self.find_or_remember(id);
-                let may_repeat =
-                    matches!(self.op(id), Op::TypeArray | Op::TypeRuntimeArray) || self.is_pointer_type(id);
                 // Merging constants can make two types equal that must not be declared twice.
-                let must_merge = replaced_any && self.op(id).is_type() && !may_repeat;
+                let must_merge = replaced_any && self.op(id).is_type() && !may_repeat(self.op(id));
                 if first != id && (must_merge || wanted(self, id)) {
                     self.alias(id, first);
                     (replaced_any, types_changed) = (true, types_changed || self.op(id).is_type());

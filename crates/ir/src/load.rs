@@ -32,11 +32,16 @@ impl Context {
         let mut ctx = Context::new(module.header().version);
         ctx.header = module.header();
         ctx.copy_instructions(module)?;
+        // Room for a typical module of this size spares the lists most of their growing.
+        let room = module.inst_count().min(4096) / 4;
+        ctx.section_mut(Section::Globals).reserve(room);
+        ctx.section_mut(Section::Names).reserve(room);
+        ctx.blocks.reserve(room);
         let mut loader = Loader {
             ctx,
             function: None,
             block: Id::NONE,
-            pending: Vec::new(),
+            pending: Vec::with_capacity(room),
             early: Vec::new(),
             at: Location::default(),
             loc: Loc::NONE,

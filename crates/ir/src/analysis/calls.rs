@@ -32,6 +32,10 @@ impl CallGraph {
         let exported = ctx.find(Section::Code, Op::Function).filter(|&function| !ctx.allows(function, Changes::REMOVE));
         let roots: Vec<Id> = mentioned.filter(is_function).chain(exported).collect();
 
+        // An entry point cannot be called, and there is nothing else to call.
+        let is_lone_entry =
+            ctx.find(Section::Code, Op::Function).count() == 1 && ctx.entry_functions().next().is_some();
+
         let mut graph = CallGraph { nodes: FxHashMap::default(), bottom_up: Vec::new() };
         let mut started = FxHashSet::default();
         roots.iter().for_each(|&root| graph.nodes.entry(root).or_default().external = true);
@@ -44,7 +48,7 @@ impl CallGraph {
             } else if !started.insert(function) {
                 node.recursive |= !node.finished;
             } else {
-                let callees = graph.read_body(ctx, function);
+                let callees = if is_lone_entry { Vec::new() } else { graph.read_body(ctx, function) };
                 stack.push((function, true));
                 stack.extend(callees.iter().rev().map(|&callee| (callee, false)));
                 graph.nodes.entry(function).or_default().callees = callees;

@@ -22,6 +22,8 @@ pub(crate) struct Facts {
     pub unknown_accesses: bool,
     /// Some value may be impossible to carry to another block. Without this, none needs checking.
     pub stranded_values: bool,
+    /// Some loop may have an `OpLoopControlINTEL`.
+    pub loose_loop_controls: bool,
     pub debug_info: bool,
     pub floats: FloatModel,
     /// Which logical pointers and handles may pass through a phi.
@@ -48,6 +50,7 @@ impl Facts {
             mislabelled_pointers: false,
             unknown_accesses: false,
             stranded_values: false,
+            loose_loop_controls: false,
             debug_info: ctx
                 .find(Section::Imports, Op::ExtInstImport)
                 .any(|import| ctx.ext_set(import).is_some_and(ExtSet::is_debug_info)),
@@ -79,8 +82,18 @@ impl Facts {
             Op::Load | Op::Store | Op::CopyMemory | Op::CopyMemorySized => {
                 self.unknown_accesses |= ctx.access_bit(inst) == AccessBit::Unknown;
             }
-            _ => self.floats.note(ctx, inst),
+            Op::LoopControlINTEL => self.loose_loop_controls = true,
+            _ => {}
         }
+        self.floats.note(ctx, inst);
+    }
+
+    /// A variable pointer may be loaded and stored within a composite, but not put into one or taken out.
+    pub fn may_take_apart(&self, ctx: &Context, ty: Id) -> bool {
+        self.physical
+            || !self.buffer_pointers_vary
+            || !ctx.contents(ty).logical_pointer
+            || Passage::of(ctx, self, ty) != Passage::Direct
     }
 
     /// Whether a type is a scalar, vector or matrix that may have constants and take part in any operation.

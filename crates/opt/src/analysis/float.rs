@@ -3,7 +3,7 @@
 use crate::analysis::values::{shape_of, splat_bits};
 use crate::{FloatMode, Options};
 use spirel_grammar::{Decoration, ExecutionMode, FPFastMathMode as Fast, Op};
-use spirel_ir::{Changes, Context, Id, Section, Traits};
+use spirel_ir::{Changes, Context, Id, Operand, Section, Traits};
 
 /// A set of permissions. A rewrite needs all that it names from every instruction that it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,7 +124,8 @@ impl FloatModel {
     /// Takes note of an instruction. A module that looks for NaN or infinity expects them to come about.
     #[inline]
     pub fn note(&mut self, ctx: &Context, inst: Id) {
-        if is_special_value_test(ctx, inst) {
+        // What a variable holds may be compared later.
+        if is_special_value_test(ctx, inst) || (ctx.op(inst) == Op::Store && is_zero_if_finite(ctx, ctx.stored(inst))) {
             self.watched_limit = self.watched_limit.without(Liberties::FINITE);
         }
     }
@@ -165,17 +166,40 @@ pub(super) fn is_special_value_test(ctx: &Context, inst: Id) -> bool {
 
 /// Whether a comparison is `x != x`, or is of `x - x`, `x * 0` or an infinity.
 fn is_test_by_hand(ctx: &Context, comparison: Id) -> bool {
-    let has_twins = |inst: Id| {
-        let (left, right) = (ctx.arg(inst, 0), ctx.arg(inst, 1));
-        left == right || (ctx.op(left) == Op::Load && ctx.same_content(left, right))
-    };
-    let number = |value: Id| Some(shape_of(ctx, ctx.ty(value))?.scalar.to_f64(splat_bits(ctx, value)?));
-    let is_telling = |side: Id| match ctx.op(side) {
-        Op::FSub => has_twins(side),
-        Op::FMul | Op::VectorTimesScalar => {
-            ctx.args(side).any(|factor| ctx.is_constant(factor) && number(factor) == Some(0.0))
+    let is_telling = |side: Id| is_zero_if_finite(ctx, side) || number(ctx, side).is_some_and(f64::is_infinite);
+    has_twins(ctx, comparison) || ctx.args(comparison).any(is_telling)
+}
+
+#[inline]
+fn is_zero_if_finite(ctx: &Context, value: Id) -> bool {
+    match ctx.op(value) {
+        Op::FSub => has_twins(ctx, value),
+        Op::FMul | Op::VectorTimesScalar => ctx.args(value).any(|factor| number(ctx, factor) == Some(0.0)),
+        _ => false,
+    }
+}
+
+fn number(ctx: &Context, value: Id) -> Option<f64> {
+    ctx.is_constant(value).then_some(())?;
+    Some(shape_of(ctx, ctx.ty(value))?.scalar.to_f64(splat_bits(ctx, value)?))
+}
+
+/// Whether both operands are one expression, which front ends write out for each mention.
+fn has_twins(ctx: &Context, inst: Id) -> bool {
+    fn are_alike(ctx: &Context, left: Id, right: Id, steps_left: &mut u32) -> bool {
+        if left == right {
+            return true;
         }
-        _ => ctx.is_constant(side) && number(side).is_some_and(f64::is_infinite),
-    };
-    has_twins(comparison) || ctx.args(comparison).any(is_telling)
+        *steps_left = steps_left.saturating_sub(1);
+        let is_expression = ctx.parent(left).is_some() && ctx.args(left).next().is_some() && ctx.op(left) != Op::Phi;
+        (*steps_left > 0
+            && is_expression
+            && ctx.op(left) == ctx.op(right)
+            && ctx.arg_count(left) == ctx.arg_count(right))
+            && ctx.operands(left).zip(ctx.operands(right)).all(|pair| match pair {
+                (Operand::Id(left), Operand::Id(right)) => are_alike(ctx, left, right, steps_left),
+                (left, right) => left == right,
+            })
+    }
+    are_alike(ctx, ctx.arg(inst, 0), ctx.arg(inst, 1), &mut 16)
 }

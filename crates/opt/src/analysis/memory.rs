@@ -3,6 +3,7 @@
 
 use super::facts::Facts;
 use super::globals::shares_workgroup_memory;
+use super::parts::variable_around;
 use spirel_grammar::{BuiltIn, Decoration, Op, StorageClass};
 use spirel_ir::{AccessBit, Changes, Context, Effects, Id, Traits};
 
@@ -40,7 +41,10 @@ impl Space {
 
 /// The type that a variable's pointee is an array of, or else the pointee.
 pub(crate) fn block_type(ctx: &Context, variable: Id) -> Id {
-    let mut ty = ctx.data_type(variable);
+    innermost(ctx, ctx.data_type(variable))
+}
+
+fn innermost(ctx: &Context, mut ty: Id) -> Id {
     while ctx.is_array_type(ty) {
         ty = ctx.arg(ty, 0);
     }
@@ -202,12 +206,19 @@ pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
         || !ctx.indices(a).zip(ctx.indices(b)).any(|(left, right)| always_differ(ctx, left, right))
 }
 
+/// Whether a type is an array of buffers or handles, at any depth.
+pub(crate) fn holds_descriptors(ctx: &Context, ty: Id) -> bool {
+    let innermost = innermost(ctx, ty);
+    ctx.is_array_type(ty) && (is_block(ctx, innermost) || ctx.contents(innermost).handle)
+}
+
+pub(crate) fn is_block(ctx: &Context, ty: Id) -> bool {
+    [Decoration::Block, Decoration::BufferBlock].iter().any(|&kind| ctx.has_decoration(ty, kind))
+}
+
 /// Whether the first index from a pointer to a buffer may choose among descriptors.
 pub(crate) fn picks_descriptor(ctx: &Context, base: Id) -> bool {
-    let ty = ctx.pointee_of(base);
-    let is_block =
-        |ty: Id| [Decoration::Block, Decoration::BufferBlock].iter().any(|&kind| ctx.has_decoration(ty, kind));
-    ctx.is_array_type(ty) && (ctx.is_variable(base) || is_block(block_type(ctx, base)))
+    ctx.is_array_type(ctx.pointee_of(base)) && (ctx.is_variable(base) || is_block(ctx, block_type(ctx, base)))
 }
 
 /// Whether two indices are the same value plus different constants.
@@ -226,10 +237,8 @@ fn always_differ(ctx: &Context, a: Id, b: Id) -> bool {
 /// A descriptor need not be bound where it is not used, which leaves inputs and push constants.
 pub(crate) fn is_always_loadable(ctx: &Context, facts: &Facts, load: Id) -> bool {
     let pointer = ctx.pointer(load);
-    let base = ctx.chain(pointer).filter(|chain| chain.is_plain()).map_or(pointer, |chain| chain.base);
     matches!(ctx.storage_class(ctx.ty(pointer)), StorageClass::Input | StorageClass::PushConstant)
-        && ctx.op(base) == Op::Variable
-        && ctx.indices(pointer).all(|index| ctx.is_constant(index))
+        && variable_around(ctx, pointer).is_some()
         && ctx.allows(load, Changes::SPECULATE)
         && space_of(ctx, facts, pointer) == Space::ReadOnly
         && is_ordinary(ctx, load)

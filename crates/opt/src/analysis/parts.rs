@@ -81,13 +81,25 @@ pub(crate) fn is_undefined_part(ctx: &Context, value: Id, path: &[u32]) -> bool 
             && path.first().is_some_and(|&lane| ctx.literal(value, 2 + lane as usize) == NO_LANE))
 }
 
+/// An index into a composite of type `ty`, if it is a constant within bounds.
+pub(crate) fn index_within(ctx: &Context, ty: Id, index: Id) -> Option<u32> {
+    u32::try_from(ctx.int_value(index)?).ok().filter(|&index| ctx.element_count(ty).is_some_and(|count| index < count))
+}
+
+/// The variable that a pointer is, or is sure to be within.
+pub(crate) fn variable_around(ctx: &Context, pointer: Id) -> Option<Id> {
+    let base = match ctx.chain(pointer) {
+        Some(chain) => constant_path(ctx, pointer).filter(|_| chain.is_plain()).map(|_| chain.base)?,
+        None => pointer,
+    };
+    (ctx.op(base) == Op::Variable).then_some(base)
+}
+
 /// The indices of a chain on a variable, if all are constants within bounds.
 pub(crate) fn constant_path(ctx: &Context, chain: Id) -> Option<SmallVec<[u32; 4]>> {
     let mut ty = ctx.pointee_of(ctx.chain(chain)?.base);
     let step = |index: Id| {
-        let index =
-            ctx.int_value(index).filter(|&index| ctx.element_count(ty).is_some_and(|count| index < count.into()))?
-                as u32;
+        let index = index_within(ctx, ty, index)?;
         ty = ctx.element_type(ty, index);
         Some(index)
     };

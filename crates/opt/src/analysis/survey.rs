@@ -84,3 +84,8 @@ pub(crate) fn illegal_offset(ctx: &Context, inst: Id) -> Option<Id> {
     );
     variable_offset(ctx, inst).filter(|_| !gathers)
 }
+
+/// A kernel's control of a loop that has no merge instruction. It belongs just before the block's branch.
+pub(crate) fn loose_loop_control(ctx: &Context, block: Id) -> Option<Id> {
+    ctx.insts(block).iter().copied().rfind(|&inst| ctx.op(inst) == Op::LoopControlINTEL)
+}

@@ -2,6 +2,7 @@
 
 use super::facts::Facts;
 use super::memory::{Space, is_ordinary, space_of};
+use smallvec::SmallVec;
 use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Context, Effects, Id};
 
@@ -18,7 +19,7 @@ pub(crate) enum Among {
 }
 
 pub(crate) fn is_uniform(ctx: &Context, facts: &Facts, value: Id, among: Among) -> bool {
-    let mut pending = vec![value];
+    let mut pending = SmallVec::<[Id; 16]>::from_elem(value, 1);
     for _ in 0..MOST_STEPS {
         let Some(value) = pending.pop() else { return true };
         let by_operands = match ctx.op(value) {

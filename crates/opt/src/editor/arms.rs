@@ -101,11 +101,10 @@ impl Editor<'_> {
             result
         };
         // A derivative needs its neighbours, so unless they go the same way, both sides run.
-        if self.ctx.effects(user) == Effects::NEIGHBOURS
-            && is_selectable(self.ctx, &self.facts, ty)
-            && !is_uniform(self.ctx, &self.facts, condition, Among::Subgroup)
-        {
-            let (yes, no) = (side(self, cursor, true), side(self, cursor, false));
+        let needs_neighbours = self.ctx.effects(user) == Effects::NEIGHBOURS
+            && !is_uniform(self.ctx, &self.facts, condition, Among::Subgroup);
+        let both = needs_neighbours.then(|| [true, false].map(|value| side(self, cursor, value)));
+        if let Some([yes, no]) = both.filter(|_| is_selectable(self.ctx, &self.facts, ty)) {
             return select(&mut self.at(*cursor), condition, yes, no);
         }
         let [yes, no, merge] = [(); 3].map(|()| self.add_block());
@@ -113,7 +112,7 @@ impl Editor<'_> {
         self.add_selection_merge(cursor.block, merge);
         let incoming = [(yes, true), (no, false)].map(|(block, value)| {
             let mut arm = Cursor { block, ..*cursor };
-            let result = side(self, &mut arm, value);
+            let result = both.map_or_else(|| side(self, &mut arm, value), |[yes, no]| if value { yes } else { no });
             self.at(arm).branch(merge);
             (result, arm.block)
         });

@@ -9,10 +9,12 @@
 use super::dominance::demote_phi;
 use super::join::{new_phi, set_incoming};
 use super::{Editor, select};
+use crate::analysis::memory::holds_descriptors;
 use crate::analysis::parts::known_part;
 use crate::analysis::passage::{Passage, is_remade};
+use crate::analysis::uniform::{Among, is_uniform};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_grammar::Op;
+use spirel_grammar::{Decoration, Op};
 use spirel_ir::{Choice, Context, Id, Loc, Operand, Raw, RawFlow};
 
 /// How often the operands of a web may turn out to need a web of their own.
@@ -63,25 +65,32 @@ fn webs(ctx: &Context, members: &[Id]) -> Vec<Vec<Id>> {
     members.iter().filter_map(web_of).collect()
 }
 
-/// What two values must share for one instruction to make either, given the right operands.
-fn recipe(ctx: &Context, value: Id) -> Vec<Operand> {
+/// What two values must share for one instruction to make either, given the right operands. Unless
+/// all invocations make the same choice, that includes the descriptor.
+fn recipe(ctx: &Context, value: Id, is_uniform_choice: bool) -> Vec<Operand> {
     if !is_remade(ctx, value) {
         return vec![Operand::Id(value)];
     }
     let (chain, mut indexed) = (ctx.chain(value), Id::NONE);
     let describe = |(position, operand): (usize, Operand)| {
         let Operand::Id(arg) = operand else { return operand };
-        let picks_member = chain.is_some_and(|chain| {
+        let outer = chain.map_or(Id::NONE, |chain| {
             let outer = if position == chain.first_index {
                 chain.base_type.unwrap_or(ctx.pointee_of(chain.base))
             } else {
                 indexed
             };
             indexed = if position >= chain.first_index { ctx.indexed_type(outer, [arg]) } else { Id::NONE };
-            ctx.op(outer) == Op::TypeStruct
+            outer
         });
         match (ctx.int_value(arg), ctx.width(ctx.ty(arg))) {
-            (Some(member), _) if picks_member => Operand::Literal(member as u32),
+            (Some(member), _) if ctx.op(outer) == Op::TypeStruct => Operand::Literal(member as u32),
+            _ if !is_uniform_choice
+                && holds_descriptors(ctx, outer)
+                && !ctx.has_decoration(value, Decoration::NonUniform) =>
+            {
+                operand
+            }
             (_, Some(width)) if ctx.op(ctx.ty(arg)) == Op::TypeInt => Operand::Literal(width),
             _ => Operand::Id(ctx.ty(arg).some().unwrap_or(arg)),
         }
@@ -93,6 +102,25 @@ fn recipe(ctx: &Context, value: Id) -> Vec<Operand> {
 }
 
 impl Resolver<'_, '_> {
+    /// Whether all invocations are known to take the same way through a web.
+    fn is_uniform_choice(&mut self, web: &[Id]) -> bool {
+        const MOST_BLOCKS: usize = 64;
+        let (flow, ctx) = (self.e.current_flow(), &*self.e.ctx);
+        let agree_on = |condition: Id| is_uniform(ctx, &self.e.facts, condition, Among::All);
+        let agree_at = |block: usize| {
+            flow.cfg.successors(block).len() < 2 || agree_on(ctx.arg(ctx.terminator(flow.cfg.label(block)), 0))
+        };
+        web.iter().all(|&member| match ctx.choice(member) {
+            Some(choice) => agree_on(choice.condition),
+            None => {
+                let join = flow.cfg.number(ctx, ctx.parent(member));
+                let last = flow.cfg.predecessors(join).last().copied().unwrap_or(join);
+                let mut deciders = flow.dominators().parent(join)..last + 1;
+                deciders.len() <= MOST_BLOCKS && deciders.all(agree_at)
+            }
+        })
+    }
+
     fn add(&mut self, op: Op, ty: Id, ids: &[Id], literals: &[u32]) -> Id {
         self.e.ctx.builder(self.loose, Loc::NONE).add(op, ty, ids, literals)
     }
@@ -213,13 +241,13 @@ impl Resolver<'_, '_> {
 
     /// What stands for each member of a web of handles or pointers.
     fn merge(&mut self, web: &[Id], entries: usize) -> Option<Vec<Id>> {
-        let ctx = &*self.e.ctx;
+        let (is_uniform_choice, ctx) = (self.is_uniform_choice(web), &*self.e.ctx);
         let mut seen: FxHashSet<Id> = web.iter().copied().collect();
         let (mut kinds, mut numbers, mut number_of): (Vec<Vec<Id>>, FxHashMap<_, _>, FxHashMap<_, _>) =
             Default::default();
         for value in web.iter().flat_map(|&member| alternatives(ctx, member)) {
             if ctx.op(value) != Op::Undef && seen.insert(value) {
-                let number = *numbers.entry(recipe(ctx, value)).or_insert(kinds.len());
+                let number = *numbers.entry(recipe(ctx, value, is_uniform_choice)).or_insert(kinds.len());
                 kinds.resize(kinds.len().max(number + 1), Vec::new());
                 kinds[number].push(value);
                 number_of.insert(value, number);

@@ -30,6 +30,9 @@ impl Editor<'_> {
         }
         self.tidy();
         self.spread_warnings();
+        if self.facts.loose_loop_controls {
+            self.place_loop_controls();
+        }
         self.shared.unfinished.remove(&self.function);
         loose.is_some()
     }

@@ -12,6 +12,7 @@ pub(crate) mod declarations;
 mod dominance;
 mod finish;
 mod handles;
+mod hints;
 mod join;
 mod operands;
 mod promote;
@@ -98,10 +99,16 @@ impl Editor<'_> {
             if std::mem::replace(&mut self.dirty.displacements, self.ctx.displacements()) != self.ctx.displacements() {
                 self.ctx.drop_removed(self.function);
             }
+            let may_have_stale_hints = !self.facts.structured && (self.dirty.control || self.dirty.edges_cut);
             if std::mem::take(&mut self.dirty.control) {
                 self.flow = Some(Rc::new(Flow::sorted(self.ctx, self.function)));
             }
-            if std::mem::take(&mut self.dirty.edges_cut) {
+            if may_have_stale_hints {
+                self.drop_stale_merges();
+            }
+            if self.dirty.control {
+                continue;
+            } else if std::mem::take(&mut self.dirty.edges_cut) {
                 self.clear_unreachable();
             } else if std::mem::take(&mut self.dirty.dominance) {
                 self.restore_dominance();

@@ -1,8 +1,9 @@
 //! Operands that make a module invalid once they are certain constants, even where they are never used.
 
 use super::{Editor, Session};
+use crate::analysis::memory::is_block;
 use crate::analysis::passage::Passage;
-use spirel_grammar::{ExecutionMode, Op, StorageClass};
+use spirel_grammar::{Capability, ExecutionMode, Op, RayFlags, StorageClass};
 use spirel_ir::{Builder, Context, Id, Section};
 
 fn is_negative(ctx: &Context, id: Id) -> bool {
@@ -16,21 +17,23 @@ impl Editor<'_> {
     pub(super) fn may_have_bad_operand(&self, inst: Id) -> bool {
         let ctx = &*self.ctx;
         match ctx.op(inst) {
-            Op::SetMeshOutputsEXT => true,
             // Debug information must not keep a type alive that no value of the code may have.
             _ if ctx.is_debug(inst) => ctx
                 .args(inst)
                 .any(|arg| ctx.op(arg) == Op::Undef && Passage::of(ctx, &self.facts, ctx.ty(arg)) != Passage::Direct),
-            _ => ctx.indices(inst).any(|index| is_negative(ctx, index)),
+            _ => ctx.indices(inst).any(|index| is_negative(ctx, index)) || refused_constant(ctx, inst).is_some(),
         }
     }
 
     pub(super) fn mend_operands(&mut self, suspects: &[Id]) {
         for &inst in suspects {
-            match self.ctx.op(inst) {
-                Op::SetMeshOutputsEXT => hide_excessive_counts(self.ctx, inst),
-                _ if self.ctx.is_debug(inst) => self.ctx.remove(inst),
-                _ => unsign_negative_indices(self.ctx, inst),
+            if self.ctx.is_debug(inst) {
+                self.ctx.remove(inst);
+                continue;
+            }
+            unsign_negative_indices(self.ctx, inst);
+            while let Some(position) = refused_constant(self.ctx, inst) {
+                hide_constant(self.ctx, inst, position);
             }
         }
     }
@@ -64,17 +67,51 @@ fn unsign_negative_indices(ctx: &mut Context, inst: Id) {
     }
 }
 
-/// A mesh shader's count above its limit goes through a copy, which keeps its value and is no constant.
-fn hide_excessive_counts(ctx: &mut Context, inst: Id) {
-    for (position, mode) in [ExecutionMode::OutputVertices, ExecutionMode::OutputPrimitivesEXT].into_iter().enumerate()
-    {
-        let limits = ctx.find(Section::Modes, Op::ExecutionMode).filter(|&id| ctx.literal(id, 1) == mode.0);
-        let (count, limit) = (ctx.arg(inst, position), limits.map(|id| u64::from(ctx.literal(id, 2))).min());
-        if ctx.int_value(count).zip(limit).is_some_and(|(count, limit)| count > limit) {
-            let block = ctx.parent(inst);
-            let copy = |b: &mut Builder| b.add(Op::CopyObject, b.ty(count), &[count], &[]);
-            let hidden = ctx.build_at(block, ctx.body_start(block), copy);
-            ctx.set_arg(inst, position, hidden);
+/// The position of a constant that an instruction may be given only at run time.
+#[inline]
+fn refused_constant(ctx: &Context, inst: Id) -> Option<usize> {
+    let refuse = |position: usize, is_bad: &dyn Fn(u64) -> bool| {
+        ctx.int_value(ctx.arg(inst, position)).filter(|&value| is_bad(value)).map(|_| position)
+    };
+    let lacks = |capability: Capability| !ctx.has_capability(capability);
+    let ray_flags = |position: usize| {
+        let forces = |flags: u64| RayFlags(flags as u32).contains(RayFlags::ForceOpacityMicromap2StateKHR);
+        refuse(position, &|flags| forces(flags) && lacks(Capability::RayTracingOpacityMicromapKHR))
+    };
+    let exceeds = |count: u64, mode: ExecutionMode| {
+        ctx.find(Section::Modes, Op::ExecutionMode)
+            .any(|id| ctx.literal(id, 1) == mode.0 && count > ctx.literal(id, 2).into())
+    };
+    match ctx.op(inst) {
+        Op::SetMeshOutputsEXT => refuse(0, &|count| exceeds(count, ExecutionMode::OutputVertices))
+            .or_else(|| refuse(1, &|count| exceeds(count, ExecutionMode::OutputPrimitivesEXT))),
+        Op::CopyMemorySized => refuse(2, &|size| size == 0 || is_negative(ctx, ctx.arg(inst, 2))),
+        Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+            refuse(1, &|element| element != 0 && is_block(ctx, ctx.pointee_of(ctx.arg(inst, 0))))
         }
+        Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => {
+            refuse(2, &|element| element != 0 && is_block(ctx, ctx.arg(inst, 0)))
+        }
+        Op::ImageGatherQCOM => refuse(3, &|mode| match mode {
+            0 => lacks(Capability::ImageGatherLinearQCOM),
+            _ => mode > 3 || lacks(Capability::ImageGatherExtendedModesQCOM),
+        }),
+        Op::TraceRayKHR | Op::TraceRayMotionNV => ray_flags(1),
+        Op::RayQueryInitializeKHR
+        | Op::HitObjectTraceRayNV
+        | Op::HitObjectTraceRayEXT
+        | Op::HitObjectTraceRayMotionNV
+        | Op::HitObjectTraceRayMotionEXT
+        | Op::HitObjectTraceReorderExecuteEXT
+        | Op::HitObjectTraceMotionReorderExecuteEXT => ray_flags(2),
+        _ => None,
     }
+}
+
+/// A copy keeps the value, and is no constant.
+fn hide_constant(ctx: &mut Context, inst: Id, position: usize) {
+    let (block, constant) = (ctx.parent(inst), ctx.arg(inst, position));
+    let copy = |b: &mut Builder| b.add(Op::CopyObject, b.ty(constant), &[constant], &[]);
+    let hidden = ctx.build_at(block, ctx.body_start(block), copy);
+    ctx.set_arg(inst, position, hidden);
 }

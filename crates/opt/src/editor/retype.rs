@@ -23,7 +23,7 @@ impl Editor<'_> {
 
     fn convert_layouts(&mut self) {
         let ctx = &*self.ctx;
-        let users = LocalUsers::new(ctx, self.function, |value| !ctx.is_plain_type(ctx.ty(value)));
+        let users = LocalUsers::new(ctx, self.function, |value| ctx.lane_count(ctx.ty(value)).is_none());
         let budget = &mut *self.budget;
         self.ctx.rebuild_function(self.function, |b, inst| {
             let actual = match b.op(inst) {

@@ -124,9 +124,8 @@ pub(crate) fn remove_dead_globals(s: &mut Session, removable: &dyn Fn(&Context, 
     let others = Section::ALL.into_iter().filter(|section| !apart.contains(section));
     for &id in others.flat_map(|section| ctx.section(section)).filter(|&&id| !ctx.is_removed(id)) {
         marker.mark_uses(id, &mut last_loc);
-        for inst in ctx.params(id).iter().chain(ctx.blocks(id)).copied().chain(ctx.function_insts(id)) {
-            marker.mark_uses(inst, &mut last_loc);
-        }
+        let parts = ctx.params(id).iter().chain(ctx.blocks(id)).copied();
+        parts.chain(ctx.function_insts(id)).for_each(|inst| marker.mark_uses(inst, &mut last_loc));
     }
     while let Some(id) = marker.pending.pop() {
         marker.mark_uses(id, &mut last_loc);

@@ -111,7 +111,7 @@ pub(crate) fn convert_local_chains(s: &mut Session) {
         .definitions()
         .into_iter()
         .flat_map(|function| ctx.insts(ctx.blocks(function)[0]))
-        .filter(|&&inst| ctx.op(inst) == Op::Variable);
+        .filter(|&&inst| ctx.op(inst) == Op::Variable && s.facts.may_take_apart(ctx, ctx.pointee_of(inst)));
     let convertible = locals
         .filter(|&&variable| users.of(variable).iter().all(|&user| is_access(user, variable) || is_simple_chain(user)));
     let chains: FxHashSet<Id> = convertible

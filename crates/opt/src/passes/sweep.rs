@@ -9,7 +9,7 @@ use crate::analysis::safety::is_lanewise;
 use crate::editor::Editor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Op, ShaderDebugOp, StorageClass};
-use spirel_ir::{CallGraph, Changes, Context, Flow, Id, Raw, Table, Traits};
+use spirel_ir::{CallGraph, Changes, Context, Effects, Flow, Id, Raw, Table, Traits};
 
 /// A mask with a bit for each live part of a value. Parts from the last bit on share it.
 const WHOLE: u32 = u32::MAX;
@@ -101,15 +101,14 @@ impl Marker<'_> {
             for &inst in ctx.insts(label) {
                 match self.stored_variable(inst) {
                     Some(variable) => self.stores.push((inst, self.last_store.insert(variable, self.stores.len()))),
-                    // A loop may be waiting for another invocation's store.
-                    None if ctx.op(inst) == Op::Load
-                        && own_loop.is_some()
-                        && !is_ordinary(ctx, inst)
-                        && !is_volatile(ctx, inst) =>
+                    None if ctx.op(inst) == Op::Unreachable => {}
+                    None if let effects = effects(ctx, inst)
+                        && effects.is_removable() =>
                     {
-                        roots.extend(own_loop.map(|header| ctx.terminator(cfg.label(header))));
+                        // A loop may be waiting for another invocation's store.
+                        let waits = |_: &usize| effects.has(Effects::READS) && !is_ordinary(ctx, inst);
+                        roots.extend(own_loop.filter(waits).map(|header| ctx.terminator(cfg.label(header))));
                     }
-                    None if ctx.op(inst) == Op::Unreachable || effects(ctx, inst).is_removable() => {}
                     None => roots.push(inst),
                 }
             }

@@ -6,7 +6,9 @@ use crate::analysis::memory::{Space, is_ordinary, space_of};
 use crate::analysis::survey::{entries, model_of, number};
 use crate::analysis::values::{splat_bits, value_of};
 use crate::editor::{Cursor, Editor};
-use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MemorySemantics, Op, Scope, StorageClass};
+use spirel_grammar::{
+    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemorySemantics, Op, Scope, StorageClass,
+};
 use spirel_ir::{Builder, Changes, Choice, Context, Effects, Id, Section};
 use std::collections::BTreeMap;
 
@@ -40,6 +42,8 @@ fn spread(e: &mut Editor) -> Option<()> {
     let (ctx, header) = (&*e.ctx, e.ctx.blocks(e.function)[0]);
     let (Choice { condition, yes: arm, no: join }, merge) = (ctx.choice(ctx.terminator(header))?, ctx.merge(header)?);
     (merge.block == join && arm != join && ctx.targets(arm).eq([join])).then_some(())?;
+    // Under this model, a barrier would not order the other invocations' private stores.
+    (!ctx.has_capability(Capability::VulkanMemoryModel)).then_some(())?;
     let (id, size) = (tested_id(ctx, condition)?, workgroup_size(ctx, e.function)?);
     // Until the barrier, nothing else may see or change the memory.
     let code = |block: Id| ctx.insts(block)[..ctx.body_end(block)].iter().copied().filter(|&inst| !ctx.is_debug(inst));

@@ -3,7 +3,7 @@
 use super::function::Goal;
 use super::{Stage, Work, inline_for, optimize_all, remove_all_dead_globals, stage, unify_constants};
 use crate::editor::Session;
-use crate::passes::convert::fixups::{fix_ext_inst_opcodes, fix_interpolants};
+use crate::passes::convert::fixups::{fix_ext_inst_opcodes, fix_interpolants, load_local_interpolants};
 use crate::passes::functions::inline::ALWAYS;
 use crate::passes::interface::interlock::place_interlocks;
 use crate::passes::interface::listed::remove_foreign;
@@ -24,6 +24,7 @@ pub(crate) const PERFORMANCE: &[Stage] = &[
 /// What makes the code legal is the same that makes it fast: once calls and copies are gone, each
 /// resource is used where it is declared.
 pub(crate) const LEGALIZATION: &[Stage] = &[
+    stage("load-interpolants", load_local_interpolants),
     stage("inline", |s| inline_all(s, Goal::Legality)),
     PRIVATE_TO_LOCAL,
     stage("fix-storage-class", |s| s.edit_each(|e| e.retype_pointers())),

@@ -96,10 +96,10 @@ fn interpolate(i: &At<'_>, op: G) -> Check {
     i.needs(C::InterpolationFunction, op)?;
     let floats = if i.uses_unlisted(Unlisted::AmdHalfFloat) { F32.or_bits(16) } else { F32 };
     i.row(floats.or_vector(), &[ANY, if op == G::InterpolateAtSample { I32 } else { floats.vec(2) }])?;
-    // HLSL compilers pass the loaded value, and legalization restores the pointer.
-    let is_loaded = i.options.before_hlsl_legalization && i.op_of(i.arg(0)) == Op::Load;
-    let pointer = if is_loaded { i.type_of(i.arg_of(i.arg(0), 0)) } else { i.t(0) };
-    if pointer.class != S::Input || pointer.element != i.result.id {
+    // HLSL compilers pass a value or a local copy of the input, and legalization restores the pointer.
+    let (given, is_raw) = (i.t(0), i.options.before_hlsl_legalization);
+    let may_point = given.class == S::Input || is_raw && matches!(given.class, S::Function | S::Private);
+    if !(may_point && given.element == i.result.id || is_raw && given.id == i.result.id) {
         return i.wrong_operand(0, format_args!("an Input pointer to {}", i.result));
     }
     i.limited(FRAGMENT, "", op)

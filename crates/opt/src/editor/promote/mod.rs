@@ -8,6 +8,7 @@ mod plan;
 mod values;
 
 use super::Editor;
+use crate::analysis::parts::index_within;
 use describe::Declarations;
 use parts::{Parts, Pointer};
 use smallvec::SmallVec;
@@ -36,7 +37,7 @@ impl Promotion<'_> {
 
 /// Returns whether any variable was split or promoted. The control flow stays as it is.
 pub(crate) fn promote(e: &mut Editor, promotion: Promotion) -> bool {
-    let flow = e.current_flow();
+    let (flow, was_clean) = (e.current_flow(), e.dirty.displacements == e.ctx.displacements());
     let Some(mut parts) = Parts::find(e.ctx, &e.facts, &flow, promotion, e.numbers, e.budget) else { return false };
     let phis = plan::plan_phis(&flow, &mut parts, e.budget);
     if !parts.changes_any() {
@@ -57,6 +58,9 @@ pub(crate) fn promote(e: &mut Editor, promotion: Promotion) -> bool {
         declarations.describe_phis(ctx, &parts, block, &phis);
     }
     ctx.add_locals(flow.function, &variables);
+    if was_clean {
+        e.note_clean_lists();
+    }
     true
 }
 
@@ -145,8 +149,8 @@ impl Rewriter<'_> {
     fn load(&mut self, b: &mut Builder, pointer: Pointer) -> Id {
         let whole = self.read(b, pointer.part);
         let Some(lane) = pointer.lane.some().map(|lane| b.resolve(lane)) else { return whole };
-        match b.int_value(lane) {
-            Some(lane) => b.extract(whole, &[lane as u32]),
+        match index_within(b, b.ty(whole), lane) {
+            Some(lane) => b.extract(whole, &[lane]),
             None => b.add(Op::VectorExtractDynamic, b.arg(b.ty(whole), 0), &[whole, lane], &[]),
         }
     }
@@ -154,8 +158,8 @@ impl Rewriter<'_> {
     fn store(&mut self, b: &mut Builder, pointer: Pointer, mut value: Id) {
         if let Some(lane) = pointer.lane.some().map(|lane| b.resolve(lane)) {
             let (whole, ty) = (self.read(b, pointer.part), self.parts[pointer.part].ty);
-            value = match b.int_value(lane) {
-                Some(lane) => b.add(Op::CompositeInsert, ty, &[value, whole], &[lane as u32]),
+            value = match index_within(b, ty, lane) {
+                Some(lane) => b.add(Op::CompositeInsert, ty, &[value, whole], &[lane]),
                 None => b.add(Op::VectorInsertDynamic, ty, &[whole, value, lane], &[]),
             };
             self.parts.inherit_precision(b, pointer.part, value);

@@ -322,12 +322,8 @@ impl<'t> Parts<'t> {
             let expansion = if child_count > 0 && !pinned { sizes[number] * u64::from(accesses) } else { 0 };
             let too_costly = expansion > MOST_EXPANSION || !budget.spend(expansion as usize * PART_WORDS);
             let ty = self[number].ty;
-            // A variable pointer may be loaded and stored within a composite, but not put into one.
-            let holds_pointer = || {
-                child_count > 0 && ctx.contents(ty).logical_pointer && Passage::of(ctx, facts, ty) == Passage::Direct
-            };
             let is_stranded = (facts.stranded_values && Passage::of(ctx, facts, ty) == Passage::Never)
-                || (facts.buffer_pointers_vary && !facts.physical && holds_pointer());
+                || (child_count > 0 && !facts.may_take_apart(ctx, ty));
             let is_final = !promotion.to_values && child_count == 0;
             self[number].pinned |= too_costly || is_stranded || is_final || (promotion.single_store && stores > 1);
             self[root].pinned |= pinned && facts.physical;

@@ -1,18 +1,40 @@
 //! Small repairs of what front ends emit, and of what drivers get wrong.
 
+use crate::analysis::passage::Passage;
 use crate::analysis::survey::code;
 use crate::editor::Session;
 use crate::editor::declarations::remove_extensions;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{ExtSet, GlslOp, Op, StorageClass};
+use spirel_grammar::{Capability, ExtSet, GlslOp, Op, StorageClass};
 use spirel_ir::{Chain, Context, Flow, Id, Operand, Raw, Section, Table};
+
+/// What an instruction interpolates, if it does.
+fn interpolated(ctx: &Context, inst: Id) -> Option<Id> {
+    let (set, number) = ctx.ext_inst(inst)?;
+    let ops = [GlslOp::InterpolateAtCentroid, GlslOp::InterpolateAtSample, GlslOp::InterpolateAtOffset];
+    (set == ExtSet::Glsl && ops.contains(&GlslOp(number))).then(|| ctx.arg(inst, 2))
+}
+
+/// DXC interpolates a local copy of an input. Its value can be followed back to the input, as glslang's is.
+pub(crate) fn load_local_interpolants(s: &mut Session) {
+    let local = |ctx: &Context, inst: Id| {
+        let is_own =
+            |&pointer: &Id| ctx.op(ctx.ty(pointer)) == Op::TypePointer && ctx.class_of(pointer) != StorageClass::Input;
+        interpolated(ctx, inst).filter(is_own)
+    };
+    if s.ctx.has_capability(Capability::InterpolationFunction) {
+        s.rebuild(|b, inst| {
+            if let Some(pointer) = local(b, inst) {
+                let value = b.load(pointer);
+                b.set_arg(inst, 2, value);
+            }
+        });
+    }
+}
 
 /// For an interpolation of a loaded input, the pointer that was loaded and the way into it.
 fn interpolant(ctx: &Context, inst: Id) -> Option<(Id, Vec<Operand>)> {
-    let (set, number) = ctx.ext_inst(inst)?;
-    let ops = [GlslOp::InterpolateAtCentroid, GlslOp::InterpolateAtSample, GlslOp::InterpolateAtOffset];
-    (set == ExtSet::Glsl && ops.contains(&GlslOp(number))).then_some(())?;
-    let (mut value, mut path) = (ctx.arg(inst, 2), Vec::new());
+    let (mut value, mut path) = (interpolated(ctx, inst)?, Vec::new());
     while matches!(ctx.op(value), Op::CompositeExtract | Op::VectorExtractDynamic | Op::CopyObject) {
         path.splice(..0, ctx.operands(value).skip(1));
         value = ctx.arg(value, 0);
@@ -65,10 +87,12 @@ pub(crate) fn fix_ext_inst_opcodes(s: &mut Session) {
 /// Passes a part of a local variable through a variable of its own, copied in and out.
 pub(crate) fn fix_call_arguments(s: &mut Session) {
     s.edit_each(|e| {
+        let facts = e.facts;
         let is_part = |ctx: &Context, arg: Id| {
             ctx.chain(arg).is_some_and(Chain::is_step)
                 && ctx.op(ctx.ty(arg)) == Op::TypePointer
                 && ctx.class_of(arg) == StorageClass::Function
+                && Passage::of(ctx, &facts, ctx.pointee_of(arg)) != Passage::Never
         };
         let mut locals = Vec::new();
         e.ctx.rebuild_function(e.function, |b, inst| {

@@ -5,6 +5,7 @@ use crate::analysis::memory::block_type;
 use crate::analysis::survey::variables;
 use crate::editor::Session;
 use crate::error::Outcome;
+use crate::passes::peephole::joined_chain;
 use rustc_hash::FxHashSet;
 use spirel_grammar::{Capability, CooperativeMatrixLayout, Decoration, Op, StorageClass};
 use spirel_ir::{Builder, Context, Id, Operand, Section};
@@ -32,6 +33,8 @@ pub(crate) fn convert_to_untyped(s: &mut Session, _: &str) -> Outcome {
         return Ok(());
     }
     let changes = |ctx: &Context, pointer: Id| types.contains(&ctx.ty(pointer));
+    s.try_rebuild(|b, inst| if changes(b, inst) { start_outside_matrices(b, inst) } else { Ok(()) })?;
+    let ctx = &mut *s.ctx;
     for variable in variables(ctx).into_iter().filter(|&variable| changes(ctx, variable)).collect::<Vec<_>>() {
         let mut operands: Vec<Operand> = ctx.operands(variable).collect();
         operands.insert(1, Operand::Id(ctx.pointee_of(variable)));
@@ -57,6 +60,24 @@ pub(crate) fn convert_to_untyped(s: &mut Session, _: &str) -> Outcome {
     ctx.merge_globals(|ctx, id| matches!(ctx.op(id), Op::TypeUntypedPointerKHR | Op::TypeFunction));
     ctx.require_capability(Capability::UntypedPointersKHR);
     ctx.require_extension("SPV_KHR_untyped_pointers");
+    Ok(())
+}
+
+/// A matrix has its layout from the struct around it, so a chain into one must start there.
+fn start_outside_matrices(b: &mut Builder, inst: Id) -> Outcome {
+    while let Some(base) = b.chain(inst).filter(|_| b.indices(inst).len() > 0).map(|chain| chain.base)
+        && let start @ (Op::TypeMatrix | Op::TypeVector) = b.op(block_type(b, base))
+        && b.may_have_decoration(Decoration::MatrixStride)
+    {
+        match joined_chain(b, inst) {
+            Some((op, operands)) => {
+                b.pass_on_warnings(base, inst);
+                b.rewrite(inst, op, &operands, &[]);
+            }
+            None if start == Op::TypeVector => break,
+            None => return Err(format!("the layout of the matrix behind {} is not known", b.describe(base))),
+        }
+    }
     Ok(())
 }
 

@@ -87,7 +87,8 @@ fn spell_out(ctx: &mut Context, capability: C) {
 
 impl Needs {
     fn extensions_of(&mut self, entry: &Entry) {
-        if entry.version > self.version {
+        // The Groups capability is in every version, but Vulkan has it only with this extension.
+        if entry.version > self.version || entry.extensions().contains(&Extension::SPV_AMD_shader_ballot) {
             self.extensions.extend(entry.extensions().iter().map(|extension| extension.0));
         }
     }

@@ -2,8 +2,8 @@
 //! One marked `Flatten` does so at any length, with the selections within it.
 
 use crate::analysis::memory::{Space, is_always_loadable, is_ordinary, space_of};
+use crate::analysis::parts::variable_around;
 use crate::analysis::safety::{is_safe, is_speculable};
-use crate::analysis::survey::path;
 use crate::editor::{Editor, is_selectable, select};
 use smallvec::SmallVec;
 use spirel_grammar::{Op, SelectionControl};
@@ -31,10 +31,8 @@ fn is_safe_on_request(e: &Editor, inst: Id) -> bool {
     let ctx = &*e.ctx;
     let by_operation = match ctx.op(inst) {
         Op::Load => {
-            let (root, indices) = path(ctx, ctx.pointer(inst));
-            ctx.is_variable(root)
-                && indices.iter().all(|&index| ctx.is_constant(index))
-                && matches!(space_of(ctx, &e.facts, root), Space::ReadOnly | Space::Local)
+            variable_around(ctx, ctx.pointer(inst))
+                .is_some_and(|root| matches!(space_of(ctx, &e.facts, root), Space::ReadOnly | Space::Local))
                 && is_ordinary(ctx, inst)
         }
         Op::SampledImage | Op::Image => true,

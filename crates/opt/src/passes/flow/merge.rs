@@ -1,5 +1,6 @@
 //! Joins a block with the one that alone branches to it.
 
+use crate::analysis::survey::loose_loop_control;
 use crate::editor::Editor;
 use spirel_grammar::Op;
 use spirel_ir::Raw;
@@ -20,6 +21,11 @@ pub(crate) fn merge_blocks(e: &mut Editor) -> bool {
             let next_label = cfg.label(next);
             // Invocations gather again at a merge block, so its code must not move up past that.
             if cfg.predecessors(next).len() != 1 || next <= last || constructs.merge_of(next).is_some() {
+                break;
+            }
+            // In a longer block, it could come to control another loop.
+            let has_control = |block| loose_loop_control(e.ctx, block).is_some();
+            if e.facts.loose_loop_controls && ((last == first && has_control(label)) || has_control(next_label)) {
                 break;
             }
             let is_loop_header = e.ctx.merge_inst(label).is_some();

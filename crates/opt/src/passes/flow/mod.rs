@@ -12,6 +12,6 @@ pub(crate) use exits::shorten_exits;
 pub(crate) use flatten::flatten;
 pub(crate) use leave::leave_constructs;
 pub(crate) use merge::merge_blocks;
-pub(crate) use prune::{decided_target, prune};
+pub(crate) use prune::{decided_target, needs_its_cases, prune};
 pub(crate) use returns::{can_merge_returns, has_early_return, merge_returns};
 pub(crate) use wrappers::{Wrappers, unwrap};

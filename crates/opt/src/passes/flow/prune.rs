@@ -2,7 +2,7 @@
 
 use crate::editor::Editor;
 use spirel_grammar::Op;
-use spirel_ir::{Choice, Context, Flow, Id};
+use spirel_ir::{Cfg, Choice, Context, Flow, Id};
 
 /// Where a conditional branch or a switch always goes, if it does.
 #[inline]
@@ -21,6 +21,18 @@ pub(crate) fn decided_target(ctx: &Context, branch: Id) -> Option<Id> {
         }
         _ => None,
     }
+}
+
+/// Whether a block ends in a switch with a case that falls into another only on a condition. That branch has no
+/// merge instruction, so it is well formed only while both stay cases.
+pub(crate) fn needs_its_cases(ctx: &Context, cfg: &Cfg, block: usize) -> bool {
+    let is_fallen_into = |&case: &usize| {
+        cfg.predecessors(case).iter().any(|&from| from != block && from < case && cfg.successors(from).len() > 1)
+    };
+    ctx.op(ctx.terminator(cfg.label(block))) == Op::Switch
+        && cfg
+            .merge(block)
+            .is_some_and(|merge| cfg.successors(block).iter().filter(|&&case| case < merge).any(is_fallen_into))
 }
 
 /// Folds the decided branches. Returns whether there were any.
@@ -44,7 +56,7 @@ pub(crate) fn prune(e: &mut Editor) -> bool {
         });
         match cfg.merge(block).filter(|_| cfg.continue_target(block).is_none()) {
             // A loop keeps its back edge for as long as it is a loop.
-            _ if drops_back_edge || leaves_continue => continue,
+            _ if drops_back_edge || leaves_continue || needs_its_cases(ctx, cfg, block) => continue,
             Some(_) if ctx.op(branch) == Op::Switch && ctx.arg_count(branch) == 2 => continue,
             // Code within may break out of the switch.
             Some(_) if ctx.op(branch) == Op::Switch => e.end_in_default(label, target),

@@ -90,9 +90,13 @@ fn choose(ctx: &Context, users: &Users, calls: &[Id], param: Id, index: usize) -
         [store, last] => last == call && ctx.op(store) == Op::Store && ctx.parent(store) == ctx.parent(call),
         _ => false,
     };
-    is_written(ctx, users, param).map_or(Passing::AsBefore, |written| Passing::ByValue {
-        comes_back: written && !calls.iter().all(is_temporary),
-    })
+    // What comes back shares a struct with the result.
+    let result = ctx.contents(ctx.ty(ctx.parent(param)));
+    match is_written(ctx, users, param).map(|written| written && !calls.iter().all(is_temporary)) {
+        Some(true) if result.handle || result.logical_pointer || result.other => Passing::AsBefore,
+        Some(comes_back) => Passing::ByValue { comes_back },
+        None => Passing::AsBefore,
+    }
 }
 
 /// Returns whether any signature changed. Promoting variables then cleans up on both sides.

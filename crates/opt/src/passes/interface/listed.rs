@@ -1,7 +1,7 @@
 //! Keeps the variables that each entry point lists in step with those that it uses.
 
 use crate::analysis::globals::matters_unnamed;
-use crate::analysis::survey::{entries, variables_of};
+use crate::analysis::survey::{entries, variables, variables_of};
 use crate::editor::Session;
 use rustc_hash::FxHashSet;
 use spirel_grammar::{StorageClass, Version};
@@ -26,7 +26,9 @@ pub(crate) fn relist(ctx: &mut Context, stays: impl Fn(Id) -> bool) {
 }
 
 pub(crate) fn remove_unused(s: &mut Session) {
-    relist(s.ctx, |_| s.options.preserve_interface);
+    let is_initialized = |&id: &Id| s.ctx.class_of(id) == StorageClass::Output && matters_unnamed(s.ctx, id);
+    let written: FxHashSet<Id> = variables(s.ctx).into_iter().filter(is_initialized).collect();
+    relist(s.ctx, |id| s.options.preserve_interface || written.contains(&id));
 }
 
 /// HLSL compilers list every variable of the module for each entry point. This takes out those that

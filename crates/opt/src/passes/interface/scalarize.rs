@@ -36,7 +36,8 @@ pub(crate) fn scalarize_interface(s: &mut Session, _: &str) -> Outcome {
         let (Some(total), Some(each @ 1..)) = (locations.count(inner), locations.count(leaf)) else {
             return fault("has no fixed number of locations");
         };
-        if ctx.arg_count(variable) > 1 || ctx.has_decoration(variable, Decoration::Offset) {
+        if ctx.arg_count(variable) > 1 || [variable, leaf].iter().any(|&id| ctx.has_decoration(id, Decoration::Offset))
+        {
             return fault("has an initializer or a transform feedback offset");
         }
         let pointee = if per_vertex { array_like(ctx, outer, leaf) } else { leaf };

@@ -80,9 +80,18 @@ impl Exit {
         mut visit: impl FnMut(Option<Value>),
     ) -> Option<Trips> {
         let (condition, mut is_exact) = (ctx.arg(self.branch, 0), true);
-        let mut run = Run { ctx, facts, exit: self, state: SmallVec::new(), known: SmallVec::new(), room: MOST_INPUTS };
+        let mut run = Run {
+            ctx,
+            facts,
+            exit: self,
+            state: SmallVec::new(),
+            known: SmallVec::new(),
+            now: SmallVec::new(),
+            room: MOST_INPUTS,
+        };
         watched.into_iter().chain([condition]).all(|value| run.prepare(value)).then_some(())?;
         for trips in 0..=most {
+            run.evaluate_all();
             match run.truth(condition) {
                 Some(value) if value == self.leaves_if => return Some(Trips { most: trips, is_exact }),
                 verdict => is_exact &= verdict.is_some(),
@@ -104,8 +113,10 @@ struct Run<'c> {
     facts: &'c Facts,
     exit: Exit,
     state: SmallVec<[(Id, Value); 2]>,
-    /// The instructions that are worth evaluating.
+    /// The instructions that are worth evaluating, each after its operands.
     known: SmallVec<[Id; 8]>,
+    /// Those of them that have a value in this iteration.
+    now: SmallVec<[(Id, Value); 4]>,
     room: usize,
 }
 
@@ -203,13 +214,24 @@ impl Run<'_> {
     }
 
     fn value(&self, value: Id) -> Option<Value> {
-        let ctx = self.ctx;
-        if ctx.is_constant(value) {
-            return value_of(ctx, value);
-        } else if let Some((_, now)) = self.state.iter().find(|(phi, _)| *phi == value) {
-            return Some(now.clone());
+        match self.state.iter().chain(&self.now).find(|(known, _)| *known == value) {
+            Some((_, now)) => Some(now.clone()),
+            None => self.ctx.is_constant(value).then(|| value_of(self.ctx, value))?,
         }
-        self.known.contains(&value).then_some(())?;
+    }
+
+    fn evaluate_all(&mut self) {
+        self.now.clear();
+        for &inst in &self.known {
+            let is_new = self.state.iter().chain(&self.now).all(|(known, _)| *known != inst);
+            if let Some(value) = is_new.then(|| self.evaluate(inst)).flatten() {
+                self.now.push((inst, value));
+            }
+        }
+    }
+
+    fn evaluate(&self, value: Id) -> Option<Value> {
+        let ctx = self.ctx;
         let boolean =
             |result: bool| Some(Value { shape: shape_of(ctx, ctx.ty(value))?, lanes: smallvec![result.into()] });
         if let Some((operation, args)) = operand_values(ctx, value, |arg| self.value(arg)) {

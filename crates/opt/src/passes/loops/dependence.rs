@@ -132,12 +132,18 @@ pub(super) fn keeps_order(
             chain.base == root && (steps_aside || (chain.is_plain() && ctx.op(root) == Op::Variable))
         })
     };
+    let runs_once_more = [(first, early), (second, late)].iter().any(|(body, access)| {
+        flow.cfg.block_of(ctx, *access).is_none_or(|block| body.simple.split_at_exit(flow).0.contains(&block))
+    });
     let separates = |(left, right): (Id, Id)| {
         let (left, right) = (first.affine(ctx, flow, left, 0)?, second.affine(ctx, flow, right, 0)?);
         let (gap, stride) = (right.offset - left.offset, left.factor.checked_mul(first.step)?);
         (left.factor == right.factor && left.base == right.base).then_some(())?;
         // They meet where `early` is `gap / stride` iterations ahead.
-        let is_beyond = |ahead: i64| first.simple.trip_count(ctx, &e.facts, ahead as usize).is_some();
+        let is_beyond = |ahead: i64| {
+            let most = usize::try_from(ahead - i64::from(runs_once_more));
+            most.is_ok_and(|most| first.simple.trip_count(ctx, &e.facts, most).is_some())
+        };
         Some(if stride == 0 {
             gap != 0
         } else {

@@ -15,6 +15,7 @@ pub(crate) mod unswitch;
 
 pub(crate) use counted::counts_from_zero;
 
+use crate::analysis::survey::loose_loop_control;
 use crate::editor::Editor;
 use counted::SimpleLoop;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -47,6 +48,8 @@ fn keep_controls(ctx: &mut Context, merge_inst: Id, still_true: &[LoopBit]) {
 
 fn has_unknown_control(ctx: &Context, flow: &Flow, of: Loop) -> bool {
     controls(ctx, flow, of).is_some_and(|mask| mask.bits().any(|bit| LoopBit::of(LoopControl(bit)) == LoopBit::Unknown))
+        || (!flow.cfg.is_structured()
+            && [of.header, of.latch].iter().any(|&block| loose_loop_control(ctx, flow.cfg.label(block)).is_some()))
 }
 
 /// Asks `choose` about the loops from the last to the first, so inner ones before outer ones. Once it

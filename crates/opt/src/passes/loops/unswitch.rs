@@ -6,7 +6,7 @@ use crate::analysis::safety::may_be_poison;
 use crate::analysis::size::Size;
 use crate::analysis::uniform::{Among, is_uniform};
 use crate::editor::Editor;
-use crate::passes::flow::prune;
+use crate::passes::flow::{needs_its_cases, prune};
 use rustc_hash::FxHashMap;
 use spirel_grammar::Op;
 use spirel_ir::{Effects, Flow, Id, Loc, Loop, Operand};
@@ -48,6 +48,7 @@ fn movable_branch(e: &Editor, flow: &Flow, of: Loop) -> Option<Id> {
     selections(ctx, flow, of, body).find(|&branch| {
         let condition = ctx.arg(branch, 0);
         !ctx.is_constant(condition)
+            && flow.cfg.block_of(ctx, branch).is_some_and(|block| !needs_its_cases(ctx, &flow.cfg, block))
             && !is_inside(ctx, flow, of, condition)
             && is_uniform(ctx, &e.facts, condition, Among::Subgroup)
             && is_uniform(ctx, &e.facts, condition, among())

@@ -1,14 +1,14 @@
 //! Gives each element of an array or struct of resources a variable and a binding of its own.
 
 use super::{is_buffer, slot_of};
-use crate::analysis::survey::{entries, variables};
+use crate::analysis::survey::{entries, number, variables};
 use crate::editor::Session;
 use crate::editor::declarations::{Names, add_variable, replace_variables, set_number};
 use crate::error::Outcome;
 use crate::passes::variables::relocate::{Located, Part, constant_index, relocate};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op};
-use spirel_ir::{Context, Id, Section, Table};
+use spirel_ir::{Context, Id, Operand, Section, Table};
 
 /// About what a variable takes with its name and decorations, in words.
 const VARIABLE_WORDS: usize = 16;
@@ -35,8 +35,8 @@ pub(crate) fn split_descriptors(s: &mut Session, levels: Levels) -> Outcome {
     let mut wholes = variables(s.ctx);
     wholes.retain(|&id| slot_of(s.ctx, id).is_some() && splitter.splits.get(s.ctx.pointee_of(id)));
     let listed: FxHashSet<Id> = entries(s.ctx).into_iter().flat_map(|entry| s.ctx.interface(entry)).collect();
+    splitter.parts.extend(wholes.iter().map(|&variable| (variable, Vec::new())));
     for &variable in &wholes {
-        splitter.parts.insert(variable, Vec::new());
         if s.options.preserve_bindings || listed.contains(&variable) {
             splitter.make_all(s, variable)?;
         }
@@ -114,10 +114,10 @@ impl Splitter {
         if let Some(&part) = self.made.get(&key) {
             return Ok(part);
         }
-        let mut binding = u64::from(slot_of(ctx, variable).unwrap_or_default().1);
+        let mut offset = 0u64;
         let (mut ty, mut suffix, mut inherited) = (ctx.pointee_of(variable), Vec::new(), Vec::new());
         for &index in &key.1 {
-            binding = binding.saturating_add(self.width_of_first(ctx, ty, index));
+            offset = offset.saturating_add(self.width_of_first(ctx, ty, index));
             match (ctx.op(ty), self.names.get(ty, Some(index))) {
                 (Op::TypeStruct, Some(name)) => suffix.extend([b".", name].concat()),
                 (Op::TypeStruct, None) => suffix.extend(format!(".{index}").bytes()),
@@ -126,15 +126,31 @@ impl Splitter {
             inherited.extend(ctx.decorations(ty).filter(|found| found.member == Some(index)).map(|found| found.source));
             ty = ctx.element_type(ty, index);
         }
-        let binding =
-            binding.try_into().map_err(|_| format!("the bindings of {} pass 2^32", ctx.describe(variable)))?;
         let part = add_variable(ctx, ctx.class_of(variable), ty);
         ctx.share_decorations(variable, part);
-        set_number(ctx, part, Decoration::Binding, binding);
+        for kind in [Decoration::Binding, Decoration::InputAttachmentIndex] {
+            let Some(first) = number(ctx, variable, kind) else { continue };
+            let own = offset.saturating_add(first.into()).try_into();
+            set_number(
+                ctx,
+                part,
+                kind,
+                own.map_err(|_| format!("the bindings of {} pass 2^32", ctx.describe(variable)))?,
+            );
+        }
         inherited.into_iter().for_each(|source| ctx.redecorate(part, None, source));
         self.names.derive(ctx, variable, part, &suffix);
         self.parts.entry(variable).or_default().push(part);
-        self.made.insert(key, part);
+        self.made.insert(key.clone(), part);
+        let counter = ctx
+            .decorations(part)
+            .find(|found| found.kind == Decoration::CounterBuffer)
+            .map(|found| ctx.arg(found.source, 2));
+        if let Some(counter) = counter.filter(|counter| self.parts.contains_key(counter)) {
+            let own = self.part(ctx, counter, key.1)?;
+            ctx.retain_decorations(part, |found| found.kind != Decoration::CounterBuffer);
+            ctx.annotate(part, Op::DecorateId, [Operand::Literal(Decoration::CounterBuffer.0), Operand::Id(own)]);
+        }
         Ok(part)
     }
 }

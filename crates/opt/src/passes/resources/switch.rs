@@ -4,11 +4,11 @@ use super::{is_buffer, slot_of};
 use crate::analysis::nesting::{DEEPEST, has_room_for};
 use crate::analysis::passage::Passage;
 use crate::analysis::survey::is_remark;
-use crate::editor::{Cursor, Editor, Session};
+use crate::editor::{Cursor, Editor, Session, is_selectable, select};
 use crate::error::Outcome;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_grammar::{Op, StorageClass};
-use spirel_ir::{Chain, Context, Id, Operand};
+use spirel_grammar::{Decoration, Op, StorageClass};
+use spirel_ir::{Builder, Chain, Context, Effects, Id, Operand};
 
 /// About what one case of a switch takes, in words.
 const CASE_WORDS: usize = 24;
@@ -87,9 +87,10 @@ fn expand(e: &mut Editor) -> Result<bool, String> {
         return Err(format!("a descriptor with a variable index passes through an {}", ctx.op(inst)));
     }
     let is_stranded = |&inst: &Id| {
-        consumers.contains_key(&inst)
-            && ctx.ty(inst).is_some()
-            && Passage::of(ctx, &e.facts, ctx.ty(inst)) == Passage::Never
+        consumers.get(&inst).is_some_and(|&choice| match needs_all_cases(ctx, inst, choice, &chosen) {
+            true => !is_selectable(ctx, &e.facts, ctx.ty(inst)),
+            false => ctx.ty(inst).is_some() && Passage::of(ctx, &e.facts, ctx.ty(inst)) == Passage::Never,
+        })
     };
     if let Some(inst) = ctx.function_insts(function).find(is_stranded) {
         return Err(format!("{} is of a type that cannot leave the case of a switch", ctx.describe(inst)));
@@ -111,19 +112,66 @@ fn expand(e: &mut Editor) -> Result<bool, String> {
     Ok(true)
 }
 
-fn switch(e: &mut Editor, cursor: Cursor, consumer: Id, choice: Choice, chosen: &FxHashMap<Id, Choice>) {
-    // What the consumer needs, each after what it needs itself.
+/// What a consumer needs of the chosen values, each after what it needs itself, and last the consumer.
+fn needed_by(ctx: &Context, consumer: Id, chosen: &FxHashMap<Id, Choice>) -> Vec<Id> {
     let (mut needed, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![(consumer, false)]);
     while let Some((inst, is_expanded)) = pending.pop() {
         if is_expanded {
             needed.push(inst);
         } else if seen.insert(inst) {
             pending.push((inst, true));
-            pending.extend(e.ctx.args(inst).filter(|arg| chosen.contains_key(arg)).map(|arg| (arg, false)));
+            pending.extend(ctx.args(inst).filter(|arg| chosen.contains_key(arg)).map(|arg| (arg, false)));
         }
     }
+    needed
+}
+
+/// Whether a consumer needs neighbours that may take another case.
+fn needs_all_cases(ctx: &Context, consumer: Id, choice: Choice, chosen: &FxHashMap<Id, Choice>) -> bool {
+    let may_differ = |value: Id| ctx.has_decoration(value, Decoration::NonUniform);
+    ctx.effects(consumer) == Effects::NEIGHBOURS
+        && (may_differ(choice.index) || needed_by(ctx, consumer, chosen).into_iter().any(may_differ))
+}
+
+/// Copies instructions for one value of the index, and returns the copy of the last.
+fn copy_for(b: &mut Builder, insts: &[Id], choice: Choice, index: Id) -> Id {
+    let (mut copies, mut copy) = (FxHashMap::default(), Id::NONE);
+    for &inst in insts {
+        copy = b.clone_inst(inst);
+        b.map_args(copy, |_, arg| copies.get(&arg).copied().unwrap_or(arg));
+        if let Ok(Some((position, own))) = choice_in(b, inst)
+            && own == choice
+        {
+            b.set_arg(copy, position, index);
+        }
+        copies.insert(inst, b.place(copy));
+    }
+    copy
+}
+
+/// Uses every descriptor, and selects the result.
+fn use_all(b: &mut Builder, needed: &[Id], choice: Choice) -> Id {
+    let (index_type, bool_type) = (b.ty(choice.index), b.type_bool());
+    (0..choice.count.into()).fold(Id::NONE, |so_far, value| {
+        let index = b.constant(index_type, value);
+        let own = copy_for(b, needed, choice, index);
+        so_far.some().map_or(own, |so_far| {
+            let is_meant = b.add(Op::IEqual, bool_type, &[choice.index, index], &[]);
+            select(b, is_meant, own, so_far)
+        })
+    })
+}
+
+fn switch(e: &mut Editor, cursor: Cursor, consumer: Id, choice: Choice, chosen: &FxHashMap<Id, Choice>) {
+    let (needed, merge) = (needed_by(e.ctx, consumer, chosen), e.ctx.parent(consumer));
+    if needs_all_cases(e.ctx, consumer, choice, chosen) {
+        let b = &mut e.at(cursor);
+        let result = use_all(b, &needed, choice);
+        b.branch(merge);
+        return b.replace(consumer, result);
+    }
     let cases: Vec<Id> = (0..choice.count).map(|_| e.add_block()).collect();
-    let (merge, index_type, b) = (e.ctx.parent(consumer), e.ctx.ty(choice.index), &mut e.at(cursor));
+    let (index_type, b) = (e.ctx.ty(choice.index), &mut e.at(cursor));
     // An index out of bounds is undefined, so the last element serves as the default.
     let mut operands = vec![Operand::Id(choice.index), Operand::Id(cases[cases.len() - 1])];
     for (value, &case) in (0..).zip(&cases[..cases.len() - 1]) {
@@ -134,18 +182,8 @@ fn switch(e: &mut Editor, cursor: Cursor, consumer: Id, choice: Choice, chosen: 
     let (ty, mut incoming) = (b.ty(consumer), Vec::new());
     for (value, &case) in (0..).zip(&cases) {
         b.block = case;
-        let (constant, mut copies) = (b.constant(index_type, value), FxHashMap::default());
-        for &inst in &needed {
-            let copy = b.clone_inst(inst);
-            b.map_args(copy, |_, arg| copies.get(&arg).copied().unwrap_or(arg));
-            if let Ok(Some((position, own))) = choice_in(b, inst)
-                && own == choice
-            {
-                b.set_arg(copy, position, constant);
-            }
-            copies.insert(inst, b.place(copy));
-        }
-        incoming.push((copies[&consumer], case));
+        let index = b.constant(index_type, value);
+        incoming.push((copy_for(b, &needed, choice, index), case));
         b.branch(merge);
     }
     let result = if ty.is_none() || b.op(ty) == Op::TypeVoid { incoming[0].0 } else { e.join(merge, ty, &incoming) };

@@ -157,6 +157,7 @@ pub const EXTENDED: &[Source] = rules! {
     (glsl Fma x 1 y) => (FAdd x y), needs IEEE;
     (glsl Fma 1 x y) => (FAdd x y), needs IEEE;
     (glsl Pow x 1) => x, needs APPROXIMATE;
+    (glsl Pow x 2) => (FMul x x), needs APPROXIMATE;
     (glsl FAbs (glsl FAbs x)) => (glsl FAbs x), needs IEEE;
     (glsl FAbs (FNegate x)) => (glsl FAbs x), needs IEEE;
     (glsl Floor (glsl Floor x)) => (glsl Floor x), needs IEEE;

@@ -196,7 +196,9 @@ impl Simplifier<'_> {
         let operands = self.realize_operands(key, ty, args, inst)?;
         self.ctx.rewrite_mixed(inst, if key.0 < 256 { Op(key.0) } else { Op::ExtInst }, operands);
         self.ctx.forget_promises(inst);
-        self.ctx.retain_decorations(inst, |decorated| found.relaxed || decorated.kind != Decoration::RelaxedPrecision);
+        // A new integer constant may not fit in 16 bits.
+        let stays_relaxed = found.relaxed && self.ctx.is_float_type(ty);
+        self.ctx.retain_decorations(inst, |decorated| stays_relaxed || decorated.kind != Decoration::RelaxedPrecision);
         Some(Folded::Rewritten)
     }
 
@@ -231,7 +233,14 @@ impl Simplifier<'_> {
         let constants =
             args.iter().map(|arg| if let Built::Constant(_, value) = arg { Some(value.clone()) } else { None });
         match constants.collect::<Option<SmallVec<[Value; 3]>>>() {
-            Some(values) => Some(Built::Constant(ty, compute(key, result_shape(key, values[0].shape), &values)?)),
+            Some(values) => {
+                let value = compute(key, result_shape(key, values[0].shape), &values)?;
+                // `(x + A) - A` is how shaders round.
+                let is_zero = |bits: u64| value.shape.scalar.to_f64(bits) == 0.0;
+                let cancels = matches!(Op(key.0), Op::FAdd | Op::FSub)
+                    && value.lanes.iter().zip(&values[0].lanes).any(|(&sum, &term)| is_zero(sum) && !is_zero(term));
+                (self.jobs.trusts_operands || !cancels).then_some(Built::Constant(ty, value))
+            }
             None => Some(Built::Operation(ty, key, args.into_vec())),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Folded, Simplifier};
 use crate::analysis::float::Liberties;
-use crate::analysis::parts::{MOST_STEPS, Path, is_undefined_part, look_through};
+use crate::analysis::parts::{MOST_STEPS, Path, index_within, is_undefined_part, look_through};
 use crate::analysis::values::{shape_of, value_of};
 use smallvec::{SmallVec, smallvec};
 use spirel_grammar::{ExtSet, GlslOp, Op, Version};
@@ -62,11 +62,10 @@ impl Simplifier<'_> {
 
     pub(super) fn fold_dynamic(&mut self, inst: Id) -> Option<Folded> {
         let (ctx, vector) = (&*self.ctx, self.ctx.arg(inst, 0));
-        let lane = ctx.int_value(ctx.args(inst).next_back()?)?;
-        (lane < ctx.element_count(ctx.ty(vector))?.into()).then_some(())?;
+        let lane = index_within(ctx, ctx.ty(vector), ctx.args(inst).next_back()?)?;
         match ctx.op(inst) {
-            Op::VectorExtractDynamic => self.become_op(inst, Op::CompositeExtract, &[vector], &[lane as u32]),
-            _ => self.become_op(inst, Op::CompositeInsert, &[ctx.arg(inst, 1), vector], &[lane as u32]),
+            Op::VectorExtractDynamic => self.become_op(inst, Op::CompositeExtract, &[vector], &[lane]),
+            _ => self.become_op(inst, Op::CompositeInsert, &[ctx.arg(inst, 1), vector], &[lane]),
         }
     }
 

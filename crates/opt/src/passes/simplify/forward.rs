@@ -5,10 +5,10 @@
 
 use super::{Reach, Simplifier};
 use crate::analysis::memory::{ALL_SPACES, Space, WRITABLE_SPACES, is_ordinary, may_alias, space_of, written_spaces};
-use crate::analysis::parts::constant_path;
+use crate::analysis::parts::{constant_path, variable_around};
 use rustc_hash::FxHashMap;
-use spirel_grammar::Op;
-use spirel_ir::{Chain, Changes, Effects, Id};
+use spirel_grammar::{Op, StorageClass};
+use spirel_ir::{Chain, Changes, Context, Effects, Id};
 
 /// How many stores a load looks past.
 const MOST_STORES: usize = 24;
@@ -37,13 +37,24 @@ fn spaces(bits: u8) -> impl Iterator<Item = usize> {
     (0..WRITABLE_SPACES).filter(move |space| bits >> space & 1 == 1)
 }
 
+/// Under robust access, a store past the end of a bound buffer is dropped, and a load from there gives 0.
+fn may_drop_stores(ctx: &Context, space: Space, pointer: Id) -> bool {
+    space == Space::Buffer
+        && matches!(ctx.class_of(pointer), StorageClass::StorageBuffer | StorageClass::Uniform)
+        && variable_around(ctx, pointer).is_none()
+}
+
 impl Memory {
+    pub fn new(blocks: usize) -> Memory {
+        let (versions, writers) = (Vec::with_capacity(4 * blocks), Vec::with_capacity(blocks));
+        Memory { versions, writers, at_exit: vec![Default::default(); blocks], ..Memory::default() }
+    }
+
     /// Records which spaces the next block writes.
     pub fn add_block(&mut self, written: u8) {
         let mut counts = self.writers.last().copied().unwrap_or_default();
         spaces(written).for_each(|space| counts[space] += 1);
         self.writers.push(counts);
-        self.at_exit.push(Default::default());
     }
 
     fn add_version(&mut self, space: usize, store: Id) {
@@ -103,12 +114,14 @@ impl Simplifier<'_> {
         version
     }
 
-    /// What a pointer is known to hold at a version.
-    fn held_value(&self, pointer: Id, version: u32) -> Option<Id> {
+    /// What the store that made a version put behind this very pointer.
+    fn last_stored(&self, pointer: Id, version: u32) -> Option<Id> {
         let store = self.memory.versions[version as usize].store;
-        if store.is_some() && self.ctx.pointer(store) == pointer {
-            return Some(self.ctx.stored(store));
-        }
+        (store.is_some() && self.ctx.pointer(store) == pointer).then(|| self.ctx.stored(store))
+    }
+
+    /// What was loaded through this very pointer at a version.
+    fn last_loaded(&self, pointer: Id, version: u32) -> Option<Id> {
         let load = *self.memory.readers.get(&(pointer.index() as u64, version))?;
         (self.ctx.op(load) == Op::Load && self.ctx.pointer(load) == pointer && self.is_available(load)).then_some(load)
     }
@@ -155,7 +168,9 @@ impl Simplifier<'_> {
         let pointer = self.ctx.pointer(load);
         let version = self.last_change(space, pointer);
         let held = self
-            .held_value(pointer, version)
+            .last_stored(pointer, version)
+            .filter(|_| !may_drop_stores(self.ctx, space, pointer))
+            .or_else(|| self.last_loaded(pointer, version))
             .or_else(|| self.part_of_stored(load, version))
             .filter(|&value| self.ctx.ty(value) == self.ctx.ty(load) && self.ctx.allows(value, Changes::REUSE));
         let held = held.filter(|&value| self.ctx.op(value) != Op::Load || self.ctx.merge_decorations(value, load));
@@ -174,7 +189,8 @@ impl Simplifier<'_> {
         (self.jobs.algebra
             && space == Space::Local
             && ctx.chain(chain).is_some_and(Chain::is_plain)
-            && ctx.arg(chain, 0) == ctx.arg(store, 0))
+            && ctx.arg(chain, 0) == ctx.arg(store, 0)
+            && self.facts.may_take_apart(ctx, ctx.ty(whole)))
         .then_some(())?;
         let path = constant_path(ctx, chain)
             .filter(|path| !path.is_empty() && ctx.ty(whole) == ctx.pointee(ctx.ty(ctx.arg(chain, 0))))?;
@@ -192,7 +208,7 @@ impl Simplifier<'_> {
             return false;
         };
         let version = self.last_change(space, pointer);
-        if self.held_value(pointer, version) == Some(value) {
+        if self.last_stored(pointer, version).or_else(|| self.last_loaded(pointer, version)) == Some(value) {
             return true;
         }
         let earlier = self.memory.versions[version as usize].store;
@@ -202,6 +218,7 @@ impl Simplifier<'_> {
             && self.ctx.ty(self.ctx.stored(earlier)) == self.ctx.ty(value)
         {
             self.ctx.remove(earlier);
+            self.left_stale = true;
         }
         self.memory.add_version(space as usize, store);
         false

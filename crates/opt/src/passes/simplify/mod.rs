@@ -15,8 +15,7 @@ use crate::analysis::memory::{effects, written_spaces};
 use crate::analysis::values::{fold_values, operand_values, value_of};
 use crate::analysis::watched::watched;
 use crate::editor::Editor;
-use crate::passes::flow::decided_target;
-use crate::passes::flow::prune;
+use crate::passes::flow::{decided_target, needs_its_cases, prune};
 use crate::passes::variables::narrow::loads_aggregate;
 use forward::Memory;
 use hashbrown::HashTable;
@@ -108,11 +107,15 @@ pub(crate) struct Simplifier<'s> {
     /// The one successor that each finished block can go to, if it was decided.
     taken: Vec<Option<usize>>,
     block: usize,
+    /// Whether the block's branch may lose targets.
+    may_decide: bool,
     /// The block's instructions so far.
     out: Vec<Id>,
     loc: Loc,
     depth: u32,
     outcome: Outcome,
+    /// Whether an instruction was removed or moved after the walk had listed it.
+    left_stale: bool,
 }
 
 /// Simplifies a function. With [`Jobs::control`], the branches that it decides go.
@@ -120,7 +123,10 @@ pub(crate) fn simplify(e: &mut Editor, jobs: Jobs) -> Outcome {
     let flow = e.flow();
     let mut simplifier = Simplifier::new(e, &flow, jobs);
     simplifier.walk();
-    let outcome = simplifier.outcome;
+    let Simplifier { outcome, left_stale, .. } = simplifier;
+    if !left_stale {
+        e.note_clean_lists();
+    }
     // Values are already used where only the edges that are left make them dominate.
     if outcome.decided_branch {
         prune(e);
@@ -135,19 +141,23 @@ impl<'s> Simplifier<'s> {
         if !e.facts.structured && !flow.dominators().is_reducible() {
             (dominators, jobs.control) = (flow.dominators().clone(), false);
         }
-        let mut memory = Memory::default();
+        let mut memory = Memory::new(cfg.blocks().len());
         let mut size = 0;
         e.numbers.clear();
-        for &block in cfg.blocks() {
+        for block in cfg.numbers() {
+            let insts = ctx.insts(cfg.label(block));
+            // Only a loop's header asks what later blocks write.
+            let may_repeat =
+                !cfg.is_structured() || cfg.continue_target(block).or(flow.constructs.loop_header(block)).is_some();
             let mut written = 0;
-            for &inst in ctx.insts(block).iter().filter(|&&inst| !ctx.is_debug(inst)) {
+            for &inst in insts.iter().filter(|&&inst| !ctx.is_debug(inst)) {
                 ctx.args(inst).for_each(|arg| e.numbers.set(arg, e.numbers.get(arg) + 1));
-                if effects(ctx, inst).has(Effects::WRITES) && !ctx.op(inst).is_terminator() {
+                if may_repeat && effects(ctx, inst).has(Effects::WRITES) && !ctx.op(inst).is_terminator() {
                     written |= written_spaces(ctx, &e.facts, inst);
                 }
             }
             memory.add_block(written);
-            size += ctx.insts(block).len();
+            size += insts.len();
         }
         Simplifier {
             ctx,
@@ -161,16 +171,18 @@ impl<'s> Simplifier<'s> {
             known: FxHashMap::default(),
             taken: vec![None; cfg.blocks().len()],
             block: 0,
+            may_decide: false,
             out: Vec::new(),
             loc: Loc::NONE,
             depth: 0,
             outcome: Outcome::default(),
+            left_stale: false,
         }
     }
 
     fn walk(&mut self) {
         let cfg = &self.flow.cfg;
-        let (mut sources, strict) = (Vec::new(), self.facts.floats);
+        let (mut sources, mut insts, strict) = (Vec::new(), Vec::new(), self.facts.floats);
         let free = strict.unwatched().filter(|_| self.jobs.is_alone);
         let free = free.map(|free| (free, watched(self.ctx, &self.facts, self.flow.function)));
         for block in cfg.numbers() {
@@ -187,7 +199,9 @@ impl<'s> Simplifier<'s> {
                 self.learn_from_branch(*from);
             }
             let label = cfg.label(block);
-            let mut insts = self.ctx.take_insts(label);
+            self.may_decide = self.jobs.control && !needs_its_cases(self.ctx, cfg, block);
+            self.out = self.ctx.take_insts(label);
+            insts.append(&mut self.out);
             for inst in insts.drain(..) {
                 self.loc = self.ctx.loc(inst);
                 if let Some((free, watched)) = &free {
@@ -195,8 +209,7 @@ impl<'s> Simplifier<'s> {
                 }
                 self.visit(inst);
             }
-            let kept = std::mem::replace(&mut self.out, insts);
-            self.ctx.set_insts(label, kept);
+            self.ctx.restore_insts(label, std::mem::take(&mut self.out));
             self.leave_memory();
         }
         if self.jobs.algebra || self.jobs.constants {
@@ -246,6 +259,9 @@ impl<'s> Simplifier<'s> {
         // No rule undoes another, but a bound is cheaper than a proof.
         const MOST_STEPS: u32 = 16;
         self.ctx.settle_args(inst);
+        if self.ctx.is_debug(inst) {
+            return self.out.push(inst);
+        }
         for _ in self.depth..MOST_STEPS {
             match self.fold(inst) {
                 Some(Folded::Value(value)) => return self.replace(inst, value),
@@ -336,7 +352,7 @@ impl<'s> Simplifier<'s> {
 
     fn visit_branch(&mut self, branch: Id) {
         self.out.push(branch);
-        if !self.jobs.control {
+        if !self.may_decide {
             return;
         }
         let condition = self.ctx.arg(branch, 0);
@@ -395,7 +411,7 @@ impl<'s> Simplifier<'s> {
                     self.fold_phi(phi).filter(|&value| self.jobs.algebra || self.ctx.is_constant(value))
                 {
                     self.replace(phi, value);
-                    self.outcome.unfinished = true;
+                    (self.outcome.unfinished, self.left_stale) = (true, true);
                 }
             }
         }

@@ -4,6 +4,7 @@ use super::{Reach, Simplifier};
 use crate::analysis::memory::is_always_loadable;
 use crate::analysis::passage::is_tied_to_block;
 use crate::analysis::safety::is_speculable;
+use crate::analysis::uniform::{Among, is_uniform};
 use hashbrown::hash_table::Entry;
 use spirel_grammar::Op;
 use spirel_ir::{Changes, Id, Traits};
@@ -13,8 +14,7 @@ impl Simplifier<'_> {
     #[inline]
     pub(super) fn number(&mut self, inst: Id) -> Option<Id> {
         let (op, ctx) = (self.ctx.op(inst), &mut *self.ctx);
-        let is_unique =
-            ctx.is_variable(inst) || !ctx.allows(inst, Changes::REMOVE) || ctx.ty(inst).is_none() || ctx.is_debug(inst);
+        let is_unique = ctx.is_variable(inst) || !ctx.allows(inst, Changes::REMOVE) || ctx.ty(inst).is_none();
         if self.jobs.numbering == Reach::Nowhere || is_unique {
             return None;
         }
@@ -76,9 +76,7 @@ impl Simplifier<'_> {
         let fork = self.dominators.common(home, self.block);
         let is_ready = |arg: Id| cfg.block_of(ctx, arg).is_none_or(|source| self.dominators.dominates(source, fork));
         // Further apart, the value would hold a register for long, or be computed more often.
-        let is_near = |block: usize| {
-            self.dominators.parent(block) == fork || self.dominators.parent(self.dominators.parent(block)) == fork
-        };
+        let is_near = |block: usize| self.dominators.parent(block) == fork;
         let loops = &self.flow.constructs;
         let same_loop = loops.loop_header(home) == loops.loop_header(self.block);
         let is_reference = ctx.op(earlier) == Op::Load && is_always_loadable(ctx, &self.facts, earlier);
@@ -91,9 +89,15 @@ impl Simplifier<'_> {
         {
             return false;
         }
-        let movable = is_reference || is_speculable(ctx, earlier);
+        // It takes a register at the fork, unless it frees an operand's or all invocations share one.
+        let adds_no_pressure = || {
+            ctx.args(earlier).any(|arg| ctx.parent(arg).is_some() && self.uses.get(arg) <= 2)
+                || is_uniform(ctx, &self.facts, earlier, Among::Subgroup)
+        };
+        let movable = (is_reference || is_speculable(ctx, earlier)) && adds_no_pressure();
         if movable {
             self.ctx.append_to_body(cfg.label(fork), earlier);
+            self.left_stale = true;
         }
         movable
     }

@@ -1,9 +1,9 @@
 //! Folds that depend on types, which the rules' notation cannot name.
 
-use super::{Folded, Simplifier};
+use super::{Folded, Reach, Simplifier};
 use crate::analysis::float::Liberties;
 use crate::analysis::safety::{is_lanewise, may_be_poison};
-use crate::analysis::values::{fold_values, operand_values, operation_of, shape_of, splat_bits, value_of};
+use crate::analysis::values::{fold_values, operand_values, shape_of, splat_bits, value_of};
 use crate::passes::peephole::joined_chain;
 use smallvec::SmallVec;
 use spirel_grammar::{Class, Op, Version};
@@ -56,7 +56,8 @@ impl Simplifier<'_> {
             (ctx.op(source) == Op::Bitcast && ctx.allows(source, Changes::FOLD)).then(|| ctx.arg(source, 0))?;
         let both = |test: &dyn Fn(Id) -> bool| test(ctx.ty(origin)) && test(ctx.ty(inst));
         let is_number = |ty: Id| self.facts.is_full_type(ctx, ty);
-        (both(&is_number) || both(&|ty| ctx.is_pointer_type(ty))).then(|| self.with_type_of(inst, origin))
+        let are_like_pointers = both(&|ty| ctx.is_pointer_type(ty)) && ctx.class_of(origin) == ctx.class_of(inst);
+        (both(&is_number) || are_like_pointers).then(|| self.with_type_of(inst, origin))
     }
 
     /// Widening and then narrowing to the first width changes nothing.
@@ -100,6 +101,16 @@ impl Simplifier<'_> {
         if ctx.ty(inst) != ctx.ty(condition) {
             return None;
         }
+        // Front ends write `a || b` as `!a ? b : a`, and by now `!a` is a comparison of its own.
+        if self.jobs.numbering == Reach::Function
+            && is_comparison(ctx.traits(condition))
+            && no != condition
+            && ctx.words(no) == ctx.words(condition)
+            && self.add(Op::LogicalNot, ctx.ty(inst), &[condition], &[]) == no
+        {
+            return self.become_op(inst, Op::Select, &[no, no, yes], &[]);
+        }
+        let ctx = &*self.ctx;
         let truth =
             |arm: Id, as_condition: u64| if arm == condition { Some(as_condition) } else { splat_bits(ctx, arm) };
         match (truth(yes, 1), truth(no, 0)) {
@@ -123,7 +134,7 @@ impl Simplifier<'_> {
     /// An operation on constants and a selection between constants is a selection between its results.
     fn fold_into_select(&mut self, inst: Id) -> Option<Folded> {
         let ctx = &*self.ctx;
-        let select = operation_of(ctx, inst)?.1.find(|&arg| !ctx.is_constant(arg))?;
+        let select = ctx.args(inst).find(|&arg| ctx.op(arg) == Op::Select)?;
         let Choice { condition, yes, no } = ctx.choice(select).filter(|_| is_lanewise(ctx, inst))?;
         let same_lanes = ctx.lane_count(ctx.ty(condition))? == ctx.lane_count(ctx.ty(inst))?;
         (same_lanes || (ctx.header.version >= Version::new(1, 4) && ctx.op(ctx.ty(condition)) == Op::TypeBool))

@@ -38,7 +38,7 @@ fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Plac
     *budget = budget.checked_sub(1).filter(|_| depth < 32)?;
     match ctx.op(value) {
         Op::Load if is_ordinary(ctx, value) && ctx.arg_count(value) == 1 => {
-            let pointer = Some(ctx.pointer(value)).filter(|&pointer| ctx.op(ctx.ty(pointer)) == Op::TypePointer)?;
+            let pointer = Some(ctx.pointer(value)).filter(|&pointer| ctx.pointee_of(pointer) == ctx.ty(value))?;
             // The load of a part shows its place within the whole, unless the pointer to it says more than its base.
             let is_part = |chain: &Chain| depth > 0 && chain.is_plain() && !ctx.is_decorated(pointer);
             match ctx.chain(pointer).filter(is_part).zip(constant_path(ctx, pointer)) {
@@ -215,15 +215,20 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
 /// Whether the indices of a pointer into the copy are ones that the place's type and storage class allow.
 fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
     let ctx = &*e.ctx;
-    let must_agree = match ctx.class_of(place.pointer) {
-        StorageClass::PushConstant => true,
-        StorageClass::Uniform | StorageClass::StorageBuffer => {
-            place.path.is_empty() && picks_descriptor(ctx, place.pointer)
-        }
-        _ => false,
+    let class = ctx.class_of(place.pointer);
+    let are_descriptors = matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer)
+        && place.path.is_empty()
+        && picks_descriptor(ctx, place.pointer);
+    // A variable index among descriptors needs a feature of the device.
+    let picks_known_descriptor = || ctx.indices(reader).take(1).all(|index| ctx.is_constant(index));
+    let is_member_index = |index: Id| ctx.op(index) == Op::Constant && ctx.width(ctx.ty(index)) == Some(32);
+    let picks_members = || {
+        ctx.indices(reader).len() == 0
+            || (ctx.indices(reader).all(is_member_index) && constant_path(ctx, reader).is_some())
     };
-    let may_pick_member = |index: Id| ctx.op(index) == Op::Constant && ctx.width(ctx.ty(index)) == Some(32);
-    (!place.is_reshaped || ctx.indices(reader).all(may_pick_member))
+    let must_agree = class == StorageClass::PushConstant || are_descriptors;
+    (!place.is_reshaped || picks_members())
+        && (!are_descriptors || place.load.is_some() || picks_known_descriptor())
         && (!must_agree || ctx.indices(reader).all(|index| is_uniform(ctx, &e.facts, index, Among::All)))
 }
 

@@ -1,6 +1,7 @@
 //! A local array of handles cannot stay in memory, so each variable index into one becomes a selection
 //! among its elements. The elements can then become values.
 
+use crate::analysis::memory::is_volatile;
 use crate::analysis::passage::Passage;
 use crate::analysis::survey::path;
 use crate::editor::{Editor, Promotion, is_selectable, promote, select};
@@ -72,6 +73,7 @@ pub(crate) fn select_from_handle_arrays(e: &mut Editor) -> bool {
     let (budget, mut changed) = (&mut *e.budget, false);
     e.ctx.rebuild_function(e.function, |b, inst| {
         let value = match b.op(inst) {
+            Op::Load | Op::Store if is_volatile(b, inst) => return,
             Op::Load => inst,
             Op::Store => b.stored(inst),
             _ => return,

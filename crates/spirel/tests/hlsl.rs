@@ -1,5 +1,5 @@
-//! Generated HLSL that moves textures, samplers and offsets about must come out legal, and compute what its
-//! plain twin does. The twin is the same text with numbers in the place of resources.
+//! Generated HLSL that moves textures, samplers, buffers and offsets about must come out legal, and compute what
+//! its plain twin does. The twin is the same text with numbers in the place of resources.
 //!
 //! Slang compiles every fourth. The test needs `glslang` and `slangc` on the path:
 //!
@@ -25,6 +25,10 @@ const RESOURCES: &str = "
 [[vk::binding(3)]] SamplerState near;
 [[vk::binding(4)]] SamplerState samplers[2];
 [[vk::binding(5)]] cbuffer Settings { uint k; uint n; };
+[[vk::binding(6)]] Buffer<float4> table;
+[[vk::binding(7)]] Buffer<float4> tables[2];
+[[vk::binding(8)]] StructuredBuffer<float4> odd;
+[[vk::binding(9)]] StructuredBuffer<float4> even;
 #define AT(t, s, v) if (o == v) return SAMPLE(t, s, v);
 #define OFFSETS(t, s) { AT(t, s, -2) AT(t, s, -1) AT(t, s, 0) AT(t, s, 1) return SAMPLE(t, s, 2); }
 ";
@@ -38,6 +42,14 @@ const RAW: &str = "
 #define NEAR near
 #define SAMPLERS(i) samplers[i]
 #define COPY_HEAP(to) to = heap
+#define Buf Buffer<float4>
+#define TABLE table
+#define TABLES(i) tables[i]
+#define Rows StructuredBuffer<float4>
+#define ODD odd
+#define EVEN even
+float4 fetch(Buf from) { return from.Load(1); }
+float4 row(Rows from, uint i) { return from[i]; }
 // Slang takes only offsets that it sees to be constant.
 #ifdef __SLANG__
 float4 tap(Tex t, Smp s, float2 uv, int o) OFFSETS(t, s)
@@ -55,15 +67,24 @@ const PLAIN: &str = "
 #define NEAR 2u
 #define SAMPLERS(i) uint(i)
 #define COPY_HEAP(to) to[0] = 0u; to[1] = 1u; to[2] = 2u; to[3] = 3u
+#define Buf uint
+#define TABLE 2u
+#define TABLES(i) uint(i)
+#define Rows uint
+#define ODD 0u
+#define EVEN 1u
+float4 fetch(uint from) { if (from == 2u) return table.Load(1); return tables[from].Load(1); }
+float4 row(uint from, uint i) { if (from == 0u) return odd[i]; return even[i]; }
 #define SAMPLING(t) { if (s == 2u) OFFSETS(t, near) OFFSETS(t, samplers[s]) }
 float4 tap(uint t, uint s, float2 uv, int o) { if (t == 4u) SAMPLING(left) if (t == 5u) SAMPLING(right) SAMPLING(heap[t]) }
 ";
 
 const SHARED: &str = "
 struct Material { Tex t; float weight; Smp s; int o; };
-struct Layered { Material top; Tex extra; };
+struct Layered { Material top; Tex extra; Buf data; };
 Material make(Tex t, Smp s, int o) { Material m; m.t = t; m.weight = 0.5; m.s = s; m.o = o; return m; }
 float4 shade(Material m, float2 uv) { return tap(m.t, m.s, uv, m.o) * m.weight; }
+float4 either_row(bool c, Rows a, Rows b) { if (c) return row(a, 1u); return row(b, 2u); }
 Tex from_heap(uint i) { return HEAP(i); }
 #ifndef __SLANG__
 static Tex st; static Material sm; static Tex sts[4];
@@ -75,7 +96,7 @@ void swap(inout Material a, inout Material b) { Material old = a; a = b; b = old
 float4 main(float2 uv : A, nointerpolation uint v : B) : SV_Target {
   Tex a = LEFT; Tex b = RIGHT; Smp s = NEAR; int o = 0; uint h = 2u; float4 sum = 0;
   Material m = make(a, s, 1);
-  Layered l; l.top = make(b, s, -1); l.extra = HEAP(k & 3u);
+  Layered l; l.top = make(b, s, -1); l.extra = HEAP(k & 3u); l.data = TABLE; Buf d = TABLES(1);
 #ifndef __SLANG__
   Tex ts[4]; COPY_HEAP(ts); sts = ts; st = b; sm = l.top;
   Material ms[2]; ms[0] = m; ms[1] = sm;
@@ -89,7 +110,10 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("$Statement", &[
         "!$Place = $Tex;", "!$Place = $Tex;", "!s = $Smp;", "o = $Off;", "h = $Four;", "!$Holder = $Mat;", "!put(a, $Tex);",
         "!swap(m, sm);", "!ts = sts;", "sum = sum * 0.5 + tap($Tex, $Smp, uv, $Off);", "sum = sum * 0.5 + shade($Mat, uv);",
+        "!d = $Buf;", "!l.data = $Buf;", "sum += fetch($Buf) + either_row($Cond, $Rows, $Rows);",
     ]),
+    ("$Buf", &["TABLE", "TABLES($Two)", "d", "l.data"]),
+    ("$Rows", &["ODD", "EVEN"]),
     ("$Cond", &["(k & 1u) != 0u", "n > 5u", "(k & 6u) == 2u", "($Var & 2u) != 0u"]),
     ("$Two", &["0", "1", "k & 1u", "$Var & 1u", "# & 1"]),
     ("$Four", &["0", "h", "n & 3u", "$Var & 3u", "#"]),
@@ -149,8 +173,8 @@ impl Generator {
 /// A shader and its twin.
 fn sources(seed: u64, is_slangs: bool) -> [String; 2] {
     let mut generator = Generator { rng: ChaCha8Rng::seed_from_u64(seed), varies: seed % 8 < 4, is_slangs };
-    let body =
-        generator.block(0, "1") + &generator.expand("return sum + shade($Mat, uv) + tap($Place, s, uv, o); }", "1");
+    let body = generator.block(0, "1")
+        + &generator.expand("return sum + shade($Mat, uv) + tap($Place, s, uv, o) + fetch($Buf); }", "1");
     let call = if generator.varies { "SampleLevel(s, uv, 0.0, int2(o, 1))" } else { "Sample(s, uv, int2(o, 1))" };
     [RAW, PLAIN].map(|types| format!("{RESOURCES}#define SAMPLE(t, s, o) t.{call}{types}{SHARED}{body}\n"))
 }

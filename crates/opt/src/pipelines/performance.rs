@@ -4,7 +4,7 @@ use super::function::Goal;
 use super::{Stage, Work, inline_for, optimize_all, remove_all_dead_globals, stage, unify_constants};
 use crate::editor::Session;
 use crate::passes::convert::fixups::{fix_ext_inst_opcodes, fix_interpolants, load_local_interpolants};
-use crate::passes::functions::inline::ALWAYS;
+use crate::passes::functions::inline::{ALWAYS, overrule_dont_inline};
 use crate::passes::interface::interlock::place_interlocks;
 use crate::passes::interface::listed::remove_foreign;
 use crate::passes::resources::flatten::flatten_resource_arrays;
@@ -24,8 +24,7 @@ pub(crate) const PERFORMANCE: &[Stage] = &[
 /// What makes the code legal is the same that makes it fast: once calls and copies are gone, each
 /// resource is used where it is declared.
 pub(crate) const LEGALIZATION: &[Stage] = &[
-    stage("load-interpolants", load_local_interpolants),
-    stage("inline", |s| inline_all(s, Goal::Legality)),
+    stage("inline", inline_for_legality),
     PRIVATE_TO_LOCAL,
     stage("fix-storage-class", |s| s.edit_each(|e| e.retype_pointers())),
     stage("optimize-functions", legalize_functions),
@@ -40,6 +39,12 @@ pub(crate) const LEGALIZATION: &[Stage] = &[
 fn inline_all(s: &mut Session, goal: Goal) {
     unify_constants(s);
     inline_for(s, ALWAYS, Some(goal));
+}
+
+fn inline_for_legality(s: &mut Session) {
+    s.run("load-interpolants", load_local_interpolants);
+    s.run("overrule-dont-inline", overrule_dont_inline);
+    inline_all(s, Goal::Legality);
 }
 
 fn legalize_functions(s: &mut Session) {

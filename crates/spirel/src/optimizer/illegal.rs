@@ -15,7 +15,7 @@ pub(super) fn warnings(module: &Module, errors: Report) -> Report {
         stores.entry(root(module, store.args()[0])).or_default().push(store);
     }
     let findings = errors.diagnostics.into_iter().map(|error| {
-        let culprit = error.instruction.map(|instruction| module.inst(instruction.index));
+        let culprit = error.instruction.map(|instruction| instance_of(module.inst(instruction.index)));
         let names: Vec<String> =
             culprit.iter().flat_map(|&inst| resources(inst, &stores)).map(|id| format!("%{id}")).collect();
         let subject = if names.is_empty() { "the module".into() } else { format!("the use of {}", names.join(", ")) };
@@ -25,6 +25,18 @@ pub(super) fn warnings(module: &Module, errors: Report) -> Report {
         Finding { severity: Severity::Warning, rule: error.rule, vuid: error.vuid, message, at }
     });
     Report::new(module, findings)
+}
+
+/// For a type, the first value in the code that has it or points to it. Any other instruction stands for itself.
+fn instance_of(inst: Inst) -> Inst {
+    let module = inst.module();
+    let has_it = |value: &Inst| {
+        module
+            .def(value.ty())
+            .is_some_and(|ty| ty.id() == inst.id() || (ty.op() == Op::TypePointer && ty.args()[1] == inst.id()))
+    };
+    let mut code = module.insts().skip_while(|first| first.op() != Op::Label);
+    inst.op().is_type().then(|| code.find(has_it)).flatten().unwrap_or(inst)
 }
 
 fn root(module: &Module, mut pointer: u32) -> u32 {

@@ -93,6 +93,24 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
     }
 }
 
+/// Takes `DontInline` from each function that could stay one only if variables or composites could hold resources.
+pub(crate) fn overrule_dont_inline(s: &mut Session) {
+    for function in s.definitions() {
+        let (ctx, control) = (&*s.ctx, s.ctx.literal(function, 0));
+        let is_illegal = |&value: &Id| match ctx.pointee_of(value).some() {
+            Some(pointee) => {
+                ctx.class_of(value) == StorageClass::Function && Passage::of(ctx, &s.facts, pointee).is_opaque()
+            }
+            None => Passage::of(ctx, &s.facts, ctx.ty(value)) == Passage::Split,
+        };
+        if control & FunctionControl::DontInline.0 != 0
+            && ctx.params(function).iter().chain([&function]).any(is_illegal)
+        {
+            s.ctx.set_literal(function, 0, control & !FunctionControl::DontInline.0);
+        }
+    }
+}
+
 fn returns_handle(s: &Session, function: Id) -> bool {
     Passage::of(s.ctx, &s.facts, s.ctx.ty(function)).is_opaque()
 }

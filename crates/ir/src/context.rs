@@ -90,7 +90,8 @@ pub(crate) struct Inst {
     /// The set of an extended instruction.
     pub set: Option<ExtSet>,
     pub ty: Id,
-    /// Where the operands start in the pool. A label has none, and keeps its block's number here.
+    /// Where the operands start in the pool. A label has none, and keeps its block's number here; the pool has a word
+    /// for each block, so that this is in bounds too.
     pub start: u32,
     pub len: u32,
     pub parent: Id,
@@ -173,9 +174,7 @@ impl Context {
     #[inline]
     pub(crate) fn span(&self, id: Id) -> Range<usize> {
         let inst = self.inst(id);
-        // A label's `start` is not a place in the pool.
-        let start = if inst.len == 0 { 0 } else { inst.start as usize };
-        start..start + inst.len as usize
+        inst.start as usize..inst.start as usize + inst.len as usize
     }
 
     /// As much of [`Context::span`] as can hold ids, which spares a scan of names and embedded sources.
@@ -314,7 +313,7 @@ impl Context {
     }
 
     #[inline]
-    fn push_to_pool(&mut self, operand: Operand) {
+    pub(crate) fn push_to_pool(&mut self, operand: Operand) {
         let (word, is_id) = match operand {
             Operand::Id(id) => (id, true),
             Operand::Literal(word) => (Id(word), false),

@@ -25,26 +25,45 @@ impl Context {
         let mut writer = Writer {
             ctx: self,
             out: Vec::with_capacity(self.pool.len() + HEADER_WORDS),
-            numbers,
-            bound: if self.pack_ids { 1 } else { self.header.bound.max(1).into() },
+            numbers: Numbers { given: numbers, bound: if self.pack_ids { 1 } else { self.header.bound.max(1).into() } },
             present: vec![false; self.id_count()],
             current: Location::default(),
             current_loc: Loc::NONE,
             too_long: None,
         };
         writer.module();
-        let Writer { mut out, bound, too_long, .. } = writer;
-        out[3] = bound.try_into().map_err(|_| EmitError::OutOfIds)?;
+        let Writer { mut out, numbers, too_long, .. } = writer;
+        out[3] = numbers.bound.try_into().map_err(|_| EmitError::OutOfIds)?;
         too_long.map_or(Ok(out), |op| Err(EmitError::TooLong(op)))
+    }
+}
+
+/// Result ids, given out at first mention.
+struct Numbers {
+    given: Vec<u32>,
+    bound: u64,
+}
+
+impl Numbers {
+    #[inline]
+    fn of(&mut self, id: Id) -> u32 {
+        if self.given[id.index()] == 0 {
+            self.given[id.index()] = self.fresh();
+        }
+        self.given[id.index()]
+    }
+
+    #[inline]
+    fn fresh(&mut self) -> u32 {
+        self.bound += 1;
+        (self.bound - 1) as u32
     }
 }
 
 struct Writer<'c> {
     ctx: &'c Context,
     out: Vec<u32>,
-    /// Result ids, given out at first mention.
-    numbers: Vec<u32>,
-    bound: u64,
+    numbers: Numbers,
     /// The instructions that are written, and the markers that have been written once.
     present: Vec<bool>,
     /// The markers in force.
@@ -165,14 +184,13 @@ impl Writer<'_> {
         if wanted.is_some() {
             // Each further copy needs a result id of its own.
             if std::mem::replace(&mut self.present[wanted.index()], true) {
-                self.numbers[wanted.index()] = 0;
+                self.numbers.given[wanted.index()] = 0;
             }
             return self.inst(wanted);
         }
         let start = self.begin();
         self.id(self.ctx.resolve(self.ctx.ty(current)));
-        self.out.push(self.bound as u32);
-        self.bound += 1;
+        self.out.push(self.numbers.fresh());
         self.id(self.ctx.arg(current, 0));
         self.out.push(none.0);
         self.end(start, Op::ExtInst);
@@ -195,9 +213,9 @@ impl Writer<'_> {
     #[inline]
     fn operands(&mut self, id: Id, skip: usize) {
         let (ctx, span) = (self.ctx, self.ctx.id_span(id));
-        for (&word, &is_id) in ctx.pool[span.clone()].iter().zip(&ctx.is_id[span.clone()]).skip(skip) {
-            if is_id { self.id(ctx.resolve(word)) } else { self.out.push(word.0) }
-        }
+        let (first, numbers) = (span.start + skip, &mut self.numbers);
+        let words = ctx.pool[first..span.end].iter().zip(&ctx.is_id[first..span.end]);
+        self.out.extend(words.map(|(&word, &is_id)| if is_id { numbers.of(ctx.resolve(word)) } else { word.0 }));
         if span.len() < ctx.arg_count(id) {
             self.out.extend_from_slice(&ctx.words(id)[span.len()..]);
         }
@@ -205,12 +223,7 @@ impl Writer<'_> {
 
     #[inline]
     fn id(&mut self, id: Id) {
-        let number = &mut self.numbers[id.index()];
-        if *number == 0 {
-            *number = self.bound as u32;
-            self.bound += 1;
-        }
-        self.out.push(*number);
+        self.out.push(self.numbers.of(id));
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use crate::context::Inst;
 use crate::function::Block;
-use crate::{Context, Id, Section};
+use crate::{Context, Id, Operand, Section};
 use spirel_grammar::Op;
 
 /// The lists behind a [`Context`].
@@ -106,6 +106,7 @@ impl RawFlow for Context {
     fn create_block(&mut self) -> Id {
         self.insts.push(Inst { op: Op::Label, start: self.blocks.len() as u32, ..Inst::default() });
         self.blocks.push(Block::default());
+        self.push_to_pool(Operand::Literal(0));
         Id::from_index(self.insts.len() - 1)
     }
 

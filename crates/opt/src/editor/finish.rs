@@ -5,7 +5,7 @@ use super::dominance::demote_phi;
 use crate::analysis::passage::{Passage, is_tied_to_block};
 use crate::analysis::survey::code;
 use spirel_grammar::Op;
-use spirel_ir::{Context, Id};
+use spirel_ir::{Context, Id, Traits};
 
 impl Editor<'_> {
     /// Takes handles and logical pointers out of phis and selects, makes each handle in the block that
@@ -19,6 +19,7 @@ impl Editor<'_> {
             match ctx.op(inst) {
                 Op::Phi | Op::Select if Passage::of(ctx, &self.facts, ctx.ty(inst)).is_opaque() => choices.push(inst),
                 _ if is_tied_to_block(ctx, inst) => has_handles = true,
+                op if Traits::of(op).has(Traits::ON_VALUES) => {}
                 _ if self.may_have_bad_operand(inst) => suspects.push(inst),
                 _ => {}
             }

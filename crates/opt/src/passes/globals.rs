@@ -78,8 +78,8 @@ struct Marker<'c> {
 impl Marker<'_> {
     #[inline]
     fn mark(&mut self, id: Id) {
-        if !std::mem::replace(&mut self.live[id.index()], true)
-            && self.ctx.parent(id).is_none()
+        if self.ctx.parent(id).is_none()
+            && !std::mem::replace(&mut self.live[id.index()], true)
             && self.ctx.op(id) != Op::Function
         {
             self.pending.push(id);

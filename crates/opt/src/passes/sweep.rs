@@ -146,7 +146,8 @@ impl Marker<'_> {
         let before = self.live.get(value);
         if before | parts != before {
             self.live.set(value, before | parts);
-            if !self.ctx.op(value).is_constant() {
+            // Of what is outside the function, only a variable leads to more.
+            if self.ctx.parent(value).is_some() || self.ctx.op(value) == Op::Variable {
                 self.pending.push(value);
             }
         }

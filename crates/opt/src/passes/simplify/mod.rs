@@ -259,7 +259,7 @@ impl<'s> Simplifier<'s> {
         // No rule undoes another, but a bound is cheaper than a proof.
         const MOST_STEPS: u32 = 16;
         self.ctx.settle_args(inst);
-        if self.ctx.is_debug(inst) {
+        if self.ctx.is_debug(inst) || matches!(self.ctx.op(inst), Op::Branch | Op::SelectionMerge | Op::LoopMerge) {
             return self.out.push(inst);
         }
         for _ in self.depth..MOST_STEPS {

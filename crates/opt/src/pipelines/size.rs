@@ -10,9 +10,9 @@ use crate::passes::functions::params::shrink_signatures;
 use crate::passes::loops::unroll::has_short_marked_loop;
 use crate::passes::members::{Structs, remove_dead_members};
 use crate::passes::variables::private::private_to_local;
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use spirel_grammar::{Op, StorageClass};
-use spirel_ir::{CallGraph, Context, Id};
+use spirel_ir::{CallGraph, Context, Effects, Id};
 use std::hash::{Hash, Hasher};
 
 pub(crate) const SIZE: &[Stage] =
@@ -27,8 +27,10 @@ fn shrink_globals(s: &mut Session) {
 }
 
 /// Calls and loops usually make the smaller module, but inlining and unrolling everything sometimes
-/// lets much of it fold away. Where that would not start out far larger, this tries it too.
+/// lets much of it fold away. Where that would not start out far larger, or would decide branches, this
+/// tries it too.
 fn shrink_functions(s: &mut Session) {
+    const MOST_GROWTH: usize = 16;
     unify_constants(s);
     keep_calls(s);
     let graph = CallGraph::new(s.ctx);
@@ -41,7 +43,9 @@ fn shrink_functions(s: &mut Session) {
     }
     let roots = graph.bottom_up().iter().filter(|&&function| graph.is_external(function));
     let inlined = roots.fold(0usize, |total, root| total.saturating_add(expanded[root]));
-    let inlines = inlined > written && inlined < written + written / 2 + 768;
+    let is_near = inlined < written + written / 2 + 768;
+    let inlines =
+        inlined > written && (is_near || (inlined < MOST_GROWTH * written && arguments_decide_branches(s.ctx, &graph)));
     let unrolls = graph.bottom_up().iter().any(|&function| has_short_marked_loop(s.ctx, &s.facts, function));
     if inlines || unrolls {
         s.finish_functions();
@@ -56,6 +60,30 @@ fn shrink_functions(s: &mut Session) {
             s.shared = Default::default();
         }
     }
+}
+
+/// Whether some branch depends only on parameters for which every call has a constant.
+fn arguments_decide_branches(ctx: &Context, graph: &CallGraph) -> bool {
+    let mut known = FxHashSet::default();
+    let is_known = |known: &FxHashSet<Id>, value: Id| ctx.is_constant(value) || known.contains(&value);
+    for &function in graph.bottom_up().iter().rev().filter(|&&function| !graph.is_external(function)) {
+        for (index, &param) in ctx.params(function).iter().enumerate() {
+            if graph.calls_of(function).iter().all(|&call| is_known(&known, ctx.arg(call, 1 + index))) {
+                known.insert(param);
+            }
+        }
+        for inst in ctx.function_insts(function) {
+            match ctx.op(inst) {
+                _ if known.is_empty() => break,
+                Op::BranchConditional | Op::Switch if known.contains(&ctx.arg(inst, 0)) => return true,
+                _ if ctx.effects(inst) == Effects::PURE && ctx.args(inst).all(|arg| is_known(&known, arg)) => {
+                    _ = known.insert(inst)
+                }
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 /// Changes whenever a pass adds or removes one of a function's parameters or instructions.

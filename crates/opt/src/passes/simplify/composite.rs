@@ -89,6 +89,17 @@ impl Simplifier<'_> {
                 let parts: SmallVec<[Id; 8]> = self.ctx.args(inst).collect();
                 let allowed = self.ctx.element_count(ty) == Some(parts.len() as u32)
                     || self.ctx.op(ty) == Op::TypeCooperativeMatrixKHR;
+                let is_zero = |&part: &Id| {
+                    self.ctx.op(part) == Op::ConstantNull
+                        || value_of(self.ctx, part).is_some_and(|value| value.lanes.iter().all(|&bits| bits == 0))
+                };
+                // Zeros need no list.
+                if self.jobs.control
+                    && matches!(self.ctx.op(ty), Op::TypeStruct | Op::TypeArray)
+                    && parts.iter().all(is_zero)
+                {
+                    return Some(Folded::Value(self.ctx.null(ty)));
+                }
                 allowed.then(|| Folded::Value(self.ctx.constant_composite(ty, &parts)))
             }
             _ if self.jobs.algebra => self.fold_reassembly(inst),

@@ -60,6 +60,8 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("NAME:RULE", "Uniforms:std140"),
     ("LIVE,...", "0"),
     ("add|remove", "add"),
+    ("OLD:NEW", "main:start"),
+    ("NAME", "main"),
 ];
 
 /// The flags that name passes, which the help lists from the pipelines on.
@@ -67,15 +69,19 @@ fn flags(spirel: &Path) -> Result<Vec<String>> {
     let help = Command::new(spirel).args(["opt", "--help"]).output();
     let help = String::from_utf8(help.with_context(|| format!("cannot run {}", spirel.display()))?.stdout)?;
     let usages = help.lines().skip_while(|&line| line != "Pipelines:").filter(|line| line.starts_with("  -"));
-    let spell = |usage: &str| match usage.trim().split_once('=') {
+    usages.map(spell).collect()
+}
+
+/// A flag as the help shows it, with a value if it needs one.
+fn spell(usage: &str) -> Result<String> {
+    match usage.trim().split_once('=') {
         None => Ok(usage.trim().into()),
         Some((name, _)) if name.ends_with('[') => Ok(name.trim_end_matches('[').into()),
         Some((name, shape)) => {
             let value = ARGUMENTS.iter().find(|row| row.0 == shape).with_context(|| format!("{name} needs a value"))?;
             Ok(format!("{name}={}", value.1))
         }
-    };
-    usages.map(spell).collect()
+    }
 }
 
 /// The jobs and groups of these names, or all jobs if there is no name.
@@ -103,4 +109,11 @@ pub fn select(spirel: &Path, names: &[String]) -> Result<Vec<Job>> {
     }
     jobs.retain(|job| names.is_empty() || names.iter().any(|name| is_called(job, name)));
     Ok(jobs)
+}
+
+#[test]
+fn every_flag_can_be_given() {
+    for flag in spirel::opt::flags().iter().flat_map(|topic| topic.1) {
+        spirel::Optimizer::default().flag(&spell(&flag.usage()).unwrap()).unwrap();
+    }
 }

@@ -62,7 +62,11 @@ impl Facts {
             int16: ctx.has_capability(Capability::Int16),
             float16: ctx.has_capability(Capability::Float16),
         };
-        code(ctx).for_each(|inst| facts.note(ctx, inst));
+        let mut telling = Default::default();
+        for inst in code(ctx) {
+            facts.note(ctx, inst);
+            facts.floats.note(ctx, inst, &mut telling);
+        }
         let is_stranded = |&ty: &Id| match ctx.op(ty) {
             Op::TypeFunction => Passage::of(ctx, &facts, ctx.arg(ty, 0)) != Passage::Direct,
             Op::TypeRayQueryKHR => false,
@@ -85,7 +89,6 @@ impl Facts {
             Op::LoopControlINTEL => self.loose_loop_controls = true,
             _ => {}
         }
-        self.floats.note(ctx, inst);
     }
 
     /// A variable pointer may be loaded and stored within a composite, but not put into one or taken out.

@@ -2,6 +2,7 @@
 
 use crate::analysis::values::{shape_of, splat_bits};
 use crate::{FloatMode, Options};
+use rustc_hash::FxHashSet;
 use spirel_grammar::{Decoration, ExecutionMode, FPFastMathMode as Fast, Op};
 use spirel_ir::{Changes, Context, Id, Operand, Section, Traits};
 
@@ -122,10 +123,15 @@ impl FloatModel {
     }
 
     /// Takes note of an instruction. A module that looks for NaN or infinity expects them to come about.
+    /// `telling` collects the variables that hold `x - x` or `x * 0`.
     #[inline]
-    pub fn note(&mut self, ctx: &Context, inst: Id) {
-        // What a variable holds may be compared later.
-        if is_special_value_test(ctx, inst) || (ctx.op(inst) == Op::Store && is_zero_if_finite(ctx, ctx.stored(inst))) {
+    pub fn note(&mut self, ctx: &Context, inst: Id, telling: &mut FxHashSet<Id>) {
+        if ctx.op(inst) == Op::Store && is_zero_if_finite(ctx, ctx.stored(inst)) {
+            telling.insert(ctx.near_root(ctx.pointer(inst)));
+        }
+        let is_telling = |side: Id| ctx.op(side) == Op::Load && telling.contains(&ctx.near_root(ctx.pointer(side)));
+        let tests_variable = || ctx.traits(inst).has(Traits::COMPARES_FLOATS) && ctx.args(inst).any(is_telling);
+        if is_special_value_test(ctx, inst) || (!telling.is_empty() && tests_variable()) {
             self.watched_limit = self.watched_limit.without(Liberties::FINITE);
         }
     }

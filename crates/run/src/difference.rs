@@ -3,6 +3,8 @@
 use crate::hazard::Hazard;
 use crate::interpreter::floats::Rounding;
 use crate::interpreter::registers::Cell;
+use crate::random::mix;
+use crate::search::Trace;
 use crate::{Field, Number, Outcome, Output, Place, State};
 use spirel_eval::Scalar;
 
@@ -60,9 +62,17 @@ pub(crate) struct Findings {
     pub unstable: usize,
     /// Where undefined values may come from.
     pub clue: Option<String>,
+    /// About how many different values were compared, up to a few thousand.
+    pub distinct: usize,
+    pub trace: Trace,
 }
 
 impl Findings {
+    /// Those of a job whose results were not compared.
+    pub fn only(trace: Trace) -> Findings {
+        Findings { trace, ..Findings::default() }
+    }
+
     /// Whether the job says something about the modules. It does not if undefined values that differ outweigh the rest.
     pub fn is_telling(&self) -> bool {
         self.compared > 0 && (!self.undefined_differ || !self.derailed && self.compared >= self.undefined)
@@ -102,6 +112,10 @@ struct Judge<'a> {
     rounding: Rounding,
     /// The states that the second run's values may not gain.
     kept: State,
+    /// The states that leave the second run without a value.
+    void: State,
+    /// A bit for the hash of each value compared.
+    seen: [u64; 64],
 }
 
 impl Judge<'_> {
@@ -123,7 +137,11 @@ impl Judge<'_> {
             return;
         }
         findings.compared += written;
-        let (ty, second) = (number.scalar(), second.filter(|cell| !cell.state.has(State::UNDEFINED)));
+        if written > 0 {
+            let hash = mix(0, first.bits);
+            self.seen[hash as usize % self.seen.len()] |= 1 << (hash >> 58);
+        }
+        let (ty, second) = (number.scalar(), second.filter(|cell| !cell.state.has(self.void)));
         let loose = state.has(State::LOOSE) && self.rounding != Rounding::Fixed;
         let agreeing = second.filter(|it| agree(ty, first.bits, it.bits, loose, self.rounding == Rounding::Coarse));
         let kept = if ty.is_float() { self.kept } else { self.kept.without(State::LOOSE) };
@@ -201,7 +219,11 @@ pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome
     let is_interpreted = first.coverage.total > 0 && second.coverage.total > 0;
     let kept = if first.is_strict { State::RELAXED | State::LOOSE } else { State::RELAXED };
     let derailed = reference.is_some_and(|run| run.undefined_behaviour.is_some());
-    let mut judge = Judge { findings: Findings { derailed, ..Findings::default() }, reference, rounding, kept };
+    // Where the first module's behaviour is undefined already, the second's may be so in other ways and places.
+    let is_lenient = first.hazards.iter().any(|(hazard, _)| hazard.spreads());
+    let void = if is_lenient { State::UNKNOWN } else { State::UNDEFINED };
+    let findings = Findings { derailed, ..Findings::default() };
+    let mut judge = Judge { findings, reference, rounding, kept, void, seen: [0; 64] };
     if is_interpreted {
         judge.findings.suspects.extend(added_hazards(first, second));
     }
@@ -209,11 +231,10 @@ pub(crate) fn find(first: &Outcome, second: &Outcome, reference: Option<&Outcome
     if is_interpreted {
         judge.events(first, second);
     }
-    // A division by zero is undefined behaviour already, so its poison may spread further in the second module.
-    if first.site_of(Hazard::Division).is_some() {
+    if is_lenient {
         judge.findings.suspects.retain(|it| it.second.is_some() && !matches!(it.spot, Spot::Behaviour(_)));
     }
-    judge.findings
+    Findings { distinct: judge.seen.iter().map(|bits| bits.count_ones() as usize).sum(), ..judge.findings }
 }
 
 /// The kinds of undefined behaviour that only the second run has. None counts once the first has gone astray.

@@ -17,6 +17,8 @@ pub(crate) enum Hazard {
     Division,
     Misaligned,
     LoadOutOfBounds,
+    /// An access beyond the end of the job's resource of this index. Only robust buffer access defines it.
+    BeyondBuffer(u16),
     StoredPoison,
     /// Nothing on the way from the index to the access is decorated.
     UnmarkedIndex,
@@ -29,6 +31,11 @@ impl Hazard {
     /// Whether it shows only where invocations stop to compare their indices.
     pub fn needs_audit(self) -> bool {
         matches!(self, Hazard::UnmarkedIndex | Hazard::UnmarkedOperand | Hazard::PushConstantIndex)
+    }
+
+    /// Whether a compiler may let it make more undefined than the interpreter does.
+    pub fn spreads(self) -> bool {
+        self.derails() || matches!(self, Hazard::Division | Hazard::LoadOutOfBounds)
     }
 
     /// Whether nothing that the invocation does afterwards can be relied on. After the others, real
@@ -64,6 +71,7 @@ impl fmt::Display for Hazard {
             Hazard::Division => "a division by zero, or one that overflows",
             Hazard::Misaligned => "an access that is less aligned than it promises",
             Hazard::LoadOutOfBounds => "a load out of bounds",
+            Hazard::BeyondBuffer(_) => "an access beyond the end of a buffer",
             Hazard::StoredPoison => "poison stored where others can read it",
             Hazard::UnmarkedIndex => "a descriptor index that differs between invocations without NonUniform",
             Hazard::UnmarkedOperand => "an operand whose descriptor differs between invocations without NonUniform",

@@ -37,6 +37,8 @@ impl State {
     pub(crate) const NAN_BITS: State = State(32);
     /// In an audit, which is never shaken, it comes from a value that is decorated `NonUniform`.
     pub(crate) const NON_UNIFORM: State = State::NAN_BITS;
+    /// In an audit, it is a handle or a pointer whose descriptor was picked by an index that is not constant.
+    pub(crate) const INDEXED: State = State::LOOSE;
     /// It has passed through something that is decorated `RelaxedPrecision`.
     pub(crate) const RELAXED: State = State(64);
     /// It is a pointer or an image whose accesses are volatile.
@@ -204,6 +206,11 @@ impl Outcome {
     pub(crate) fn relative_to(mut self, first: &Outcome) -> Outcome {
         self.logs.iter_mut().for_each(|log| log.drop_added_volatility(first.log(log.invocation)));
         self
+    }
+
+    /// The hazards that are undefined behaviour even under robust buffer access.
+    pub(crate) fn misbehaviour(&self) -> impl Iterator<Item = &(Hazard, String)> {
+        self.hazards.iter().filter(|(hazard, _)| !matches!(hazard, Hazard::BeyondBuffer(_)))
     }
 
     /// The instruction that first had a kind of undefined behaviour.

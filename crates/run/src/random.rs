@@ -26,6 +26,11 @@ impl Random {
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len() as u64) as usize]
     }
+
+    /// As [`Random::pick`], from choices that may be empty.
+    pub fn choose<'c, T>(&mut self, choices: &'c [T]) -> Option<&'c T> {
+        choices.get(self.below(choices.len() as u64) as usize)
+    }
 }
 
 /// A hash of what `hash` is one of, and `value`.

@@ -151,7 +151,7 @@ impl Outcome {
         if let Some(first) = &self.first_undefined_result {
             text += &format!("First undefined result: {first}.\n");
         }
-        for (hazard, site) in &self.hazards {
+        for (hazard, site) in self.misbehaviour() {
             text += &format!("Undefined behaviour: {hazard} ({site}).\n");
         }
         text
@@ -176,7 +176,7 @@ impl Outcome {
             first_out_of_bounds: &self.first_out_of_bounds,
             first_undefined_result: &self.first_undefined_result,
             undefined_behaviour: &self.undefined_behaviour,
-            all_undefined_behaviour: self.hazards.iter().map(|(hazard, site)| format!("{hazard} ({site})")).collect(),
+            all_undefined_behaviour: self.misbehaviour().map(|(hazard, site)| format!("{hazard} ({site})")).collect(),
         };
         serde_json::to_string_pretty(&json).expect("an outcome is plain data") + "\n"
     }

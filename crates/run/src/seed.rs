@@ -25,6 +25,7 @@ const RUNTIME_ELEMENTS: usize = 1024;
 const RUNTIME_SCALARS: usize = 4096;
 /// For all the resources of a job.
 const MAX_SEEDED_BYTES: u64 = 1 << 26;
+const TOO_MUCH: &str = "making up over 64 MiB of buffers";
 const DISTINCT_DESCRIPTORS: u64 = 4;
 const MAX_POINTEES: usize = 32;
 
@@ -153,7 +154,7 @@ fn generate(entries: &[(&Reflection, &EntryPoint)], seed: u64, profile: Profile)
         ascending: seed.is_multiple_of(3),
         targets: Vec::new(),
         filled_targets: 0,
-        bytes: Allowance::new(MAX_SEEDED_BYTES, "making up over 64 MiB of buffers"),
+        bytes: Allowance::new(MAX_SEEDED_BYTES, TOO_MUCH),
     };
     for (reflection, entry) in entries {
         generator.add_entry(reflection, entry)?;
@@ -301,6 +302,22 @@ impl Generator {
 
 /// Zeros in a layout whose runtime array has been given a length.
 fn sized(layout: &Layout, bytes: &mut Allowance) -> Result<Data> {
+    zeroed(layout, bytes, |per_element| (RUNTIME_SCALARS / per_element).clamp(2, RUNTIME_ELEMENTS))
+}
+
+/// The data of a layout, with its runtime array cut or repeated to about so many scalars.
+pub(crate) fn resized(old: &Data, layout: &Layout, scalars: usize) -> Option<Data> {
+    let mut bytes = Allowance::new(MAX_SEEDED_BYTES, TOO_MUCH);
+    let mut new = zeroed(layout, &mut bytes, |per_element| (scalars / per_element).max(1)).ok()?;
+    for (to, from) in new.fields.clone().iter().zip(&*old.fields) {
+        let values: Vec<u64> = from.offsets().map(|offset| old.get(from.number, offset)).collect();
+        to.offsets().zip(values.iter().cycle()).for_each(|(offset, &bits)| new.set(to.number, offset, bits));
+    }
+    Some(new)
+}
+
+/// `length` gets the scalars in an element of the runtime array.
+fn zeroed(layout: &Layout, bytes: &mut Allowance, length: impl Fn(usize) -> usize) -> Result<Data> {
     let with_length = |length: usize| {
         let mut fields = layout.fields.clone();
         let runtime = fields.iter_mut().flat_map(|field| &mut field.dimensions).filter(|it| it.count == 0);
@@ -309,7 +326,7 @@ fn sized(layout: &Layout, bytes: &mut Allowance) -> Result<Data> {
     };
     let scalars = |fields: &[Field]| fields.iter().map(Field::count).fold(0, usize::saturating_add);
     let per_element = scalars(&with_length(1)) - scalars(&layout.fields);
-    let fields = with_length((RUNTIME_SCALARS / per_element.max(1)).clamp(2, RUNTIME_ELEMENTS));
+    let fields = with_length(length(per_element.max(1)));
     // Fields may overlap.
     bytes.spend(fields.iter().map(Field::end).fold(scalars(&fields), usize::max))?;
     let mut data = Data::zeroed(fields);

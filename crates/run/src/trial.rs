@@ -7,6 +7,7 @@ use crate::difference::{self, Findings, Suspect};
 use crate::interpreter::floats::Rounding;
 use crate::interpreter::{Program, Purpose, Settings};
 use crate::outline::Outline;
+use crate::search::Trace;
 use crate::{Coverage, Device, Error, Job, Outcome, Result, Stage, Verdict};
 use std::collections::BTreeMap;
 
@@ -14,6 +15,9 @@ use std::collections::BTreeMap;
 const SHAKES: u32 = 12;
 /// How many times the first module's steps the second may take, and how many more.
 const SLOWDOWN: (u64, u64) = (50, 50_000_000);
+
+/// How many decoded variants of a module are kept.
+const KEPT_PROGRAMS: usize = 10;
 
 /// What a module is decoded anew for.
 #[derive(PartialEq)]
@@ -28,6 +32,8 @@ struct Variant {
 pub(crate) struct Side<'m> {
     outline: &'m Outline<'m>,
     programs: Vec<(Variant, Result<Program<'m>>)>,
+    /// What preparing the programs that are no longer kept has cost.
+    spent: u64,
     reached: Vec<bool>,
 }
 
@@ -37,6 +43,10 @@ impl<'m> Side<'m> {
         let group_sizes = self.outline.has_matrices.then_some((job.subgroup_size, local_size));
         let variant = Variant { specialization: job.specialization.clone(), group_sizes, purpose };
         let index = self.programs.iter().position(|(known, _)| *known == variant).unwrap_or_else(|| {
+            if self.programs.len() == KEPT_PROGRAMS {
+                // The first one measures coverage.
+                self.spent += self.programs.remove(1).1.map_or(0, |program| program.preparation);
+            }
             self.programs.push((variant, Program::new(self.outline, job, purpose)));
             self.programs.len() - 1
         });
@@ -48,7 +58,7 @@ impl<'m> Side<'m> {
     }
 
     fn record(&mut self, outcome: &Outcome) {
-        self.reached.resize(outcome.reached.len(), false);
+        self.reached.resize(outcome.reached.len().max(self.reached.len()), false);
         self.reached.iter_mut().zip(&outcome.reached).for_each(|(all, now)| *all |= now);
     }
 
@@ -75,6 +85,8 @@ pub(crate) struct Trial<'a, 'd, 'm> {
     rounding: Rounding,
     /// The steps that the first module has run.
     steps: u64,
+    /// Whether the second module is spared the jobs on which the first goes astray.
+    pub skips_derailed: bool,
 }
 
 /// Why a job gave no findings.
@@ -99,17 +111,18 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
             None => Rounding::Fine,
         };
         Trial {
-            sides: outlines.map(|outline| Side { outline, programs: Vec::new(), reached: Vec::new() }),
+            sides: outlines.map(|outline| Side { outline, programs: Vec::new(), spent: 0, reached: Vec::new() }),
             driver,
             rounding,
             steps: 0,
+            skips_derailed: false,
         }
     }
 
     /// What the first module has taken so far, with the cost of preparing it and its jobs.
     pub fn cost(&self) -> u64 {
         let programs = self.sides[0].programs.iter().flat_map(|(_, program)| program);
-        programs.map(|program| program.preparation).fold(self.steps, u64::saturating_add)
+        programs.map(|program| program.preparation).fold(self.steps + self.sides[0].spent, u64::saturating_add)
     }
 
     pub fn has_driver(&self) -> bool {
@@ -130,6 +143,11 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         }
         let steps = reference.as_ref().map_or(0, |outcome| outcome.steps);
         self.steps += steps;
+        if let Some(run) =
+            reference.as_ref().ok().filter(|run| self.skips_derailed && run.undefined_behaviour.is_some())
+        {
+            return Ok(Findings::only(Trace::of([Some(run), None])));
+        }
         let allowance = steps.saturating_mul(SLOWDOWN.0).saturating_add(SLOWDOWN.1);
         let mut drive = |side: usize| {
             let driver = self.driver.as_mut().filter(|driver| driver.runs_first || side == 1 && reference.is_ok());
@@ -162,6 +180,7 @@ impl<'a, 'd, 'm> Trial<'a, 'd, 'm> {
         };
         let mut findings = difference::find(first, second, runs[0], self.rounding);
         (findings.unstable, findings.clue) = (findings.suspects.len(), runs[0].and_then(Outcome::undefined_clue));
+        findings.trace = Trace::of(runs);
         self.explain(job, first, runs, &mut findings.suspects);
         let different = |suspect: &Suspect, runs: [&Outcome; 2], count: usize| {
             let (what, values) = suspect.describe(runs);

@@ -52,6 +52,49 @@ fn nothing_that_can_trap_may_be_added() {
 }
 
 #[test]
+fn an_access_beyond_a_buffer_may_not_be_added() {
+    let reading = |index: &str| {
+        format!(
+            "OpDecorate %list ArrayStride 4  OpDecorate %open Block  OpMemberDecorate %open 0 Offset 0
+             OpDecorate %long DescriptorSet 0  OpDecorate %long Binding 1
+             |%list = OpTypeRuntimeArray %uint  %open = OpTypeStruct %list
+             %to_open = OpTypePointer StorageBuffer %open  %long = OpVariable %to_open StorageBuffer
+             |%length = OpArrayLength %uint %long 0  %fits = OpULessThan %bool %u15 %length
+             %i = OpSelect %uint %fits %u15 %u0  %p = OpAccessChain %to_uint %long %u0 {index}  %v = OpLoad %uint %p
+             %r = OpSelect %uint %fits %v %u0  OpStore %uint_out %r"
+        )
+    };
+    only_one_way(&reading("%i"), &reading("%u15"), "beyond the end of a buffer");
+}
+
+#[test]
+fn what_a_load_out_of_bounds_gives_may_be_poison() {
+    let reading = |read: &str| {
+        format!(
+            "|%pair = OpTypeVector %uint 2  %to_pair = OpTypePointer Function %pair  %ones = OpConstantComposite %pair %u1 %u1
+             |{read}  %odd = OpIEqual %bool %v %u1  %same = OpSelect %uint %odd %n %n  %c = OpIEqual %bool %same %n
+             {BRANCH}"
+        )
+    };
+    let loaded = reading(
+        "%own = OpVariable %to_pair Function %ones  %p = OpAccessChain %to_local %own %me  %v = OpLoad %uint %p",
+    );
+    assert!(verdict(&loaded, &reading("%v = OpVectorExtractDynamic %uint %ones %me")).starts_with("same"));
+}
+
+#[test]
+fn an_invocation_that_goes_astray_may_overwrite_anything() {
+    let straying = |rest: &str| {
+        format!(
+            "||OpStore %float_out %f3  OpStore %uint_out %u2  %far = OpAccessChain %to_shared %tile %many
+             OpStore %far %u1  {rest}"
+        )
+    };
+    let guess = format!("%c = OpIEqual %bool %any %u1  {BRANCH}");
+    assert!(!verdict(&straying(&guess), &straying("OpStore %uint_out %u1")).starts_with("different"));
+}
+
+#[test]
 fn the_poison_of_a_division_by_zero_may_spread() {
     let divided = "||%q = OpUDiv %uint %n %me  %fits = OpINotEqual %bool %me %u0  %no = OpIEqual %bool %u0 %u1
                    %set = OpINotEqual %bool %q %u0";
@@ -98,6 +141,12 @@ fn a_descriptor_that_differs_must_be_marked_where_it_is_used() {
     only_one_way(&on_pointer, &on_index, "an operand whose descriptor differs");
     only_one_way(&on_index, &picking("", "%me"), "a descriptor index that differs");
     assert!(verdict(&on_pointer, &picking("", "%u3")).starts_with("same"));
+    let chosen = picking("", "%me").replace(
+        "%p = OpAccessChain %to_uint %all %i %u0 %u0 %u2",
+        "%a = OpAccessChain %to_uint %all %u0 %u0 %u0 %u2  %b = OpAccessChain %to_uint %all %u1 %u0 %u0 %u2
+         %c = OpIEqual %bool %i %u0  %p = OpSelect %to_uint %c %a %b",
+    );
+    only_one_way(&chosen, &picking("", "%me"), "a descriptor index that differs");
 }
 
 #[test]

@@ -106,6 +106,50 @@ fn an_endless_reference_cannot_be_judged() {
 }
 
 #[test]
+fn a_later_workgroup_hides_no_difference() {
+    let (read, write) = ("%old = OpLoad %uint %uint_out", "OpStore %uint_out %u3");
+    let copy = "%kept = OpAccessChain %to_uint %mine %u2  OpStore %kept %old";
+    assert_eq!(judge("", &format!("{read} {write} {copy}"), &format!("{write} {read} {copy}")), "different");
+}
+
+/// The store runs only if a constant is 7 and a size is over 500, which no seeded job has.
+#[test]
+fn the_search_reaches_what_seeds_do_not() {
+    let guarded = |value: &str| {
+        let text = include_str!("shader.spvasm.in")
+            .replace(
+                "ANNOTATIONS",
+                "OpDecorate %mode SpecId 0  OpDecorate %sizes Block  OpMemberDecorate %sizes 0 Offset 0",
+            )
+            .replace(
+                "%main = OpFunction",
+                "%mode = OpSpecConstant %uint 0  %u500 = OpConstant %uint 500
+                 %sizes = OpTypeStruct %uint  %to_sizes = OpTypePointer PushConstant %sizes
+                 %pushed = OpVariable %to_sizes PushConstant  %main = OpFunction",
+            )
+            .replace(
+                "BODY",
+                &format!(
+                    "{KEEP}  %all = OpLoad %sizes %pushed  %size = OpCompositeExtract %uint %all 0
+                     %large = OpULessThan %bool %u500 %size  OpSelectionMerge %end None
+                     OpBranchConditional %large %outer %end
+                     %outer = OpLabel  OpSelectionMerge %done None  OpSwitch %mode %done 7 %inner
+                     %inner = OpLabel  OpStore %uint_out {value}  OpBranch %done
+                     %done = OpLabel  OpBranch %end  %end = OpLabel"
+                ),
+            );
+        Module::parse(spirel_text::assemble(text.as_bytes(), &Default::default()).unwrap()).unwrap()
+    };
+    let found = (0..8).filter(|&seed| {
+        let options = CompareOptions { seed, ..Default::default() };
+        assert!(matches!(compare(&guarded("%u1"), &guarded("%u1"), &options), Verdict::Same(_)));
+        matches!(compare(&guarded("%u1"), &guarded("%u2"), &options), Verdict::Different(_))
+    });
+    let count = found.count();
+    assert!(count >= 6, "{count}");
+}
+
+#[test]
 fn wild_jobs_find_unchecked_indices() {
     let misses = |index: &str| {
         let module = shader("", &format!("{index}  %slot = OpAccessChain %to_shared %tile %i  OpStore %slot %u1"));

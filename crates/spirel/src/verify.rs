@@ -23,8 +23,8 @@ pub enum Verification {
     Different(String, Box<Difference>),
 }
 
-/// Checks the `output` that `optimizer` made of `input`, which is valid under `rules`. The optimizer
-/// runs again only to find the pass at fault, or to look between passes that change results.
+/// Checks the `output` that bare passes made of `input`, which is valid under `rules`. For a
+/// [`crate::Optimizer`], call its `verify`.
 pub fn verify(
     optimizer: &Optimizer,
     input: &Module,
@@ -32,19 +32,31 @@ pub fn verify(
     rules: &Options,
     options: &CompareOptions,
 ) -> Result<Verification, Error> {
+    let mut rules = rules.clone();
+    rules.skip_block_layout |= optimizer.any(|pass| pass.changes_layout);
+    check(optimizer, input, output, Some(rules), options)
+}
+
+/// `unchecked` has the rules that hold between passes, unless the output is known to keep them. The passes
+/// run again only to find the one at fault, or to look between those that change results.
+pub(crate) fn check(
+    optimizer: &Optimizer,
+    input: &Module,
+    output: &[u32],
+    unchecked: Option<Options>,
+    options: &CompareOptions,
+) -> Result<Verification, Error> {
     let last_pass = optimizer.pass_names().last().unwrap_or("writing the module");
     let output = parse(last_pass, output.to_vec())?;
-    let trail = Context::load(input).map(|start| Trail { passes: optimizer, start })?;
-    let interim = Options {
-        skip_block_layout: rules.skip_block_layout || optimizer.any(|pass| pass.changes_layout),
-        ..rules.clone()
-    };
-    if let Err(report) = validate(&output, &interim) {
-        if validate(input, rules).is_err() {
+    let trail = || Context::load(input).map(|start| Trail { passes: optimizer, start });
+    if let Some(rules) = unchecked
+        && let Err(report) = validate(&output, &rules)
+    {
+        if validate(input, &rules).is_err() {
             let verdict = Verdict::Unknown("the input is not valid".into());
             return Ok(Verification::Passed { verdict, uncompared: Vec::new() });
         }
-        return Ok(match trail.first_fault(|module| validate(module, &interim).err())? {
+        return Ok(match trail()?.first_fault(|module| validate(module, &rules).err())? {
             Some((state, report)) => Verification::Invalid(state.name, report),
             None => Verification::Invalid(last_pass.into(), report),
         });
@@ -60,6 +72,7 @@ pub fn verify(
             return Ok(Verification::Passed { verdict, uncompared });
         }
     }
+    let trail = trail()?;
     let stages = trail.after_passes()?;
     let (mut reference, mut doubt) = (input, None);
     for (index, stage) in stages.iter().enumerate() {

@@ -66,13 +66,21 @@ impl Machine<'_> {
     pub fn load(&mut self, pointer: Cell, private: usize, pieces: &[Piece], out: &mut [Cell], step: usize) {
         let access = self.memory.load(pointer, private, pieces, out);
         if access != Access::Inside {
-            self.missed_load(access, step);
+            self.missed_load(access, pointer, step);
         }
     }
 
     #[cold]
-    fn missed_load(&mut self, access: Access, step: usize) {
+    fn note_miss(&mut self, access: Access, pointer: Cell, step: usize) {
         self.count_out_of_bounds(step);
+        if let (Access::Contained, Role::Resource(index)) = (access, self.memory.region(pointer.bits).role) {
+            self.note(Hazard::BeyondBuffer(index), step);
+        }
+    }
+
+    #[cold]
+    fn missed_load(&mut self, access: Access, pointer: Cell, step: usize) {
+        self.note_miss(access, pointer, step);
         if access == Access::Stray {
             self.note(Hazard::LoadOutOfBounds, step);
         }
@@ -94,7 +102,7 @@ impl Machine<'_> {
         let extra = pointer.state.only(State::RELAXED) | if aimless { State::GUESSED } else { by.doubt };
         let access = self.memory.store(pointer.bits, by.private, pieces, cells, extra);
         if matches!(access, Access::Contained | Access::Stray) {
-            self.count_out_of_bounds(step);
+            self.note_miss(access, pointer, step);
         }
         match access {
             _ if aimless => Some(Hazard::StoreToUndefined),

@@ -150,8 +150,8 @@ impl Decoder<'_, '_> {
         }
     }
 
-    /// Precedes an access chain.
-    pub fn audit_indices(&mut self, indices: &[Index]) {
+    /// Precedes an access chain, and returns what to mark its result with.
+    pub fn audit_indices(&mut self, indices: &[Index]) -> State {
         for index in indices.iter().filter(|index| index.picks != Picks::Data) {
             self.code.needs_audit = true;
             if self.audits && index.picks == Picks::PushConstant {
@@ -159,6 +159,8 @@ impl Decoder<'_, '_> {
                 self.emit(Step::Wait(Box::new(agreement)));
             }
         }
+        let is_indexed = self.audits && indices.iter().any(|index| index.picks == Picks::Descriptor);
+        if is_indexed { State::INDEXED } else { State::default() }
     }
 
     /// Precedes an access through the pointer or the handle `id`.

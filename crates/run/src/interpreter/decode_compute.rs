@@ -42,9 +42,9 @@ impl Decoder<'_, '_> {
             steps.extend(flushes.map(|ty| Pure::FlushDenormals { to: to.at, count: to.count, ty }));
         }
         self.d.registers.define(id, to);
-        for step in steps {
-            if let Pure::Chain { indices, .. } = &step {
-                self.audit_indices(indices);
+        for mut step in steps {
+            if let Pure::Chain { indices, marks, .. } = &mut step {
+                *marks |= self.audit_indices(indices);
             }
             self.emit_pure(step);
         }

@@ -241,10 +241,11 @@ impl Collective {
                 // Null is what an index beyond its array gives.
                 let mut cells = cells.filter(|cell| !cell.state.has(State::UNKNOWN) && (unit == 1 || cell.bits != 0));
                 let Some(first) = cells.next() else { return &[] };
-                if cells.any(|cell| cell.bits / unit != first.bits / unit) {
+                if let Some(other) = cells.find(|cell| cell.bits / unit != first.bits / unit) {
+                    let is_indexed = (first.state | other.state).has(State::INDEXED);
                     return match hazard {
                         Hazard::PushConstantIndex => &[Hazard::PushConstantIndex],
-                        _ if first.state.has(State::NON_UNIFORM) => &[Hazard::UnmarkedOperand],
+                        _ if first.state.has(State::NON_UNIFORM) || !is_indexed => &[Hazard::UnmarkedOperand],
                         _ => &[Hazard::UnmarkedIndex, Hazard::UnmarkedOperand],
                     };
                 }

@@ -267,12 +267,16 @@ impl<'a> Grid<'a> {
         );
     }
 
-    /// Takes the outputs that the invocations of a group share. `doubt` is that of all of them.
+    /// Takes the outputs that the invocations of a group share. `doubt` is that of all of them. As in a
+    /// buffer, it does not touch what an invocation wrote before it went astray.
     pub fn finish_group(&mut self, group: u64, doubt: State, memory: &Memory) {
         self.take(
             group as usize,
             |varying| varying.shared,
-            |address, piece| memory.peek(address, 0, piece).with(doubt),
+            |address, piece| {
+                let cell = memory.peek(address, 0, piece);
+                if cell.state.has(State::WRITTEN) { cell } else { cell.with(doubt) }
+            },
         );
     }
 

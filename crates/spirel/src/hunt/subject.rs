@@ -148,9 +148,10 @@ impl Failure {
     }
 }
 
-/// A message without its numbers, ids and paths.
+/// A message without its numbers, ids, paths and quoted names.
 fn signature(message: &str) -> String {
-    let is_particular = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "%/\\".contains(c));
+    let is_particular =
+        |word: &str| word.contains(|c: char| c.is_ascii_digit() || "%/\\`\"".contains(c)) || word.starts_with('\'');
     let words = message.split_whitespace().take(40).map(|word| if is_particular(word) { "_" } else { word });
     let mut words: Vec<&str> = words.collect();
     words.dedup();
@@ -306,6 +307,9 @@ mod tests {
             crash_signature("thread 'main' (77) panicked at a.rs:3:9:\nindex 5").unwrap(),
             "panicked at a.rs:3:9:"
         );
+        let named = |name: &str| crash_signature(&format!("error: fold in `{name}` isn't valid, see '{name}'"));
+        assert_eq!(named("main"), named("shade(vf;"));
+        assert_eq!(named("main").unwrap(), "error: fold in _ isn't valid, see _");
         assert_eq!(crash_signature(" \n"), None);
     }
 

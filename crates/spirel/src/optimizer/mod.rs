@@ -4,7 +4,7 @@ mod illegal;
 mod run;
 pub(crate) mod trail;
 
-use crate::verify::{Verification, verify};
+use crate::verify::{self, Verification};
 use crate::{OptimizeOptions, Pass, Report, Result, Specialization, Spirv, TargetEnv, ValidateOptions};
 use run::Run;
 use spirel_ir::Context;
@@ -146,7 +146,8 @@ impl Optimizer {
         output: &[u32],
         options: &CompareOptions,
     ) -> Result<Verification> {
-        Ok(verify(&self.passes, &*input.to_module()?, output, &self.input_rules(), options)?)
+        let unchecked = self.skip_validation.then(|| self.interim_rules());
+        Ok(verify::check(&self.passes, &*input.to_module()?, output, unchecked, options)?)
     }
 
     fn input_rules(&self) -> ValidateOptions {

@@ -37,10 +37,10 @@ struct Args {
     /// Run the first module on the interpreter whatever the device, to test a driver
     #[arg(long)]
     interpret_first: bool,
-    /// The most sets of inputs to try on each entry point
+    /// The most sets of inputs to draw from seeds for each entry point; others are derived from them
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().jobs)]
     jobs: u32,
-    /// Start no new job after this many scalar instructions, which entry points share
+    /// Draw no new set of inputs after this many scalar instructions, which entry points share
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().step_budget)]
     step_budget: u64,
     /// Compare floats bit for bit, even where the module grants liberties

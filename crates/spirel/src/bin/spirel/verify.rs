@@ -14,7 +14,7 @@ pub struct VerifyArgs {
     /// Validate the result and run it beside the input; on a fault, name the pass and write nothing
     #[arg(long)]
     verify: bool,
-    /// With --verify, start no new job after this many scalar instructions
+    /// With --verify, draw no new set of inputs after this many scalar instructions
     #[arg(long, value_name = "N", default_value_t = CompareOptions::default().step_budget)]
     verify_budget: u64,
 }

@@ -183,7 +183,7 @@ impl Plan<'_> {
         let mut job = Job::for_all(&self.entries, self.options.seed.wrapping_add(round), special_floats)?;
         job.specialization = self.specializations[specialization_of(round)].clone();
         // One workgroup is quicker, and no later one can overwrite what it gets wrong.
-        let is_alone = is_retried || round % 16 == 3 || round >= 16 && round % 4 == 0;
+        let is_alone = is_retried || round % 16 == 3 || round >= 16 && round.is_multiple_of(4);
         if is_alone && (entry.workgroup_size.is_some() || job.stage == Stage::Kernel) {
             job.size = [1, 1, 1];
         }

@@ -154,7 +154,11 @@ fn describe(ctx: &Context, id: Id, marks: &Table<u32>, classes: &[u32]) -> Vec<u
         Operand::Literal(word) => word,
     };
     let mut key = vec![ctx.op(id).0.into(), marks.get(id), word(Operand::Id(ctx.ty(id))), ctx.arg_count(id) as u32];
-    key.extend(ctx.operands(id).map(word));
+    match (ctx.op(id) == Op::TypeArray).then(|| ctx.int_value(ctx.arg(id, 1))).flatten() {
+        // Compilers differ in the type that they give a length.
+        Some(length) => key.extend([word(Operand::Id(ctx.arg(id, 0))), u32::MAX, length as u32, (length >> 32) as u32]),
+        None => key.extend(ctx.operands(id).map(word)),
+    }
     if ctx.is_decorated(id) {
         let rows = ctx.decorations(id).map(|found| {
             let params = ctx.operands(found.source).skip(ctx.arg_count(found.source) - found.params.len());

@@ -3,7 +3,7 @@
 use crate::{Job, Problem, spelling};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Version};
-use spirel_ir::{Context, Id, Operand, Section, Table};
+use spirel_ir::{Context, Id, Operand, RawFlow, Section, Table};
 
 /// An entry point's stage and name.
 pub(crate) fn identity(ctx: &Context, entry: Id) -> (ExecutionModel, &[u8]) {
@@ -87,7 +87,7 @@ impl Job<'_> {
     /// Lists in each entry point the variables that its code now uses, after those that it listed.
     pub(crate) fn update_interfaces(&mut self) {
         let (mut uses, mut seen) = (FxHashMap::<Id, Vec<Id>>::default(), Table::<bool>::default());
-        let lists_all = self.ctx.header.version >= Version::new(1, 4);
+        let (lists_all, mut merged_any) = (self.ctx.header.version >= Version::new(1, 4), false);
         for entry in self.present(Section::EntryPoints) {
             let ctx = &self.ctx;
             seen.clear();
@@ -111,8 +111,33 @@ impl Job<'_> {
                     && (lists_all || matches!(class, StorageClass::Input | StorageClass::Output))
             }));
             self.ctx.set_interface(entry, &interface);
+            merged_any |= merge_single_variables(&mut self.ctx, &reached);
+        }
+        if merged_any {
+            self.ctx.inherit_names();
+            self.ctx.retain_section(Section::Globals, |_, _| true);
+            self.update_interfaces();
         }
     }
+}
+
+/// An entry point may have each built-in once, and one block of push constants. Of the equal ones
+/// that it reaches, the first stays. Returns whether any went.
+fn merge_single_variables(ctx: &mut Context, reached: &[Id]) -> bool {
+    let (mut firsts, mut merged_any) = (FxHashMap::default(), false);
+    for &id in reached {
+        let id = ctx.resolve(id);
+        let built_in = ctx.decoration(id, Decoration::BuiltIn).map(<[u32]>::to_vec);
+        let is_single = built_in.is_some() || ctx.literal(id, 0) == StorageClass::PushConstant.0;
+        if ctx.op(id) == Op::Variable && is_single && ctx.initializer(id).is_none() && ctx.linkage(id).is_none() {
+            let first = *firsts.entry((ctx.resolve(ctx.ty(id)), built_in)).or_insert(id);
+            if first != id {
+                ctx.alias(id, first);
+                merged_any = true;
+            }
+        }
+    }
+    merged_any
 }
 
 /// The functions, variables, and constants that may hold their addresses, which `id` mentions.

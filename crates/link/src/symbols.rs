@@ -4,7 +4,7 @@ use crate::{Job, Problem, spelling};
 use rustc_hash::FxHashMap;
 use spirel_binary::string_bytes;
 use spirel_grammar::{Capability, Decoration, LinkageType, Op};
-use spirel_ir::{Builder, CallGraph, Context, Id, Raw, Section};
+use spirel_ir::{Builder, CallGraph, Context, Id, Raw, Section, Table};
 
 /// A symbol that is only imported.
 pub(crate) struct Unresolved {
@@ -166,6 +166,7 @@ impl Job<'_> {
         }
         self.report_unresolved(&unresolved, &names);
 
+        drop_unused_groups(&mut self.ctx);
         drop_spare_linkage(&mut self.ctx);
         let is_declaration = |&id: &Id| self.ctx.op(id) == Op::Function && self.ctx.blocks(id).is_empty();
         let (declarations, rest): (Vec<Id>, Vec<Id>) =
@@ -191,6 +192,17 @@ impl Job<'_> {
             self.problems.push(Problem::Unresolved { symbol, files, similar, unreachable });
         }
     }
+}
+
+/// A group that gave a symbol its linkage would still need the capability.
+fn drop_unused_groups(ctx: &mut Context) {
+    let mut is_used = Table::<bool>::default();
+    if !ctx.section(Section::Groups).is_empty() {
+        ctx.for_each_inst(|id| ctx.decoration_groups(id).for_each(|group| is_used.set(group, true)));
+    }
+    ctx.retain_section(Section::Groups, |ctx, id| {
+        is_used.get(id) || !ctx.has_decoration(id, Decoration::LinkageAttributes)
+    });
 }
 
 /// Makes `call` give `callee` the pointers that it wants, and its users the pointer that they want.

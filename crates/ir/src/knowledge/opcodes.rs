@@ -173,7 +173,7 @@ const CORE: &[(Traits, &[Op])] = &[
         Op::Nop, Op::Undef, Op::Variable, Op::UntypedVariableKHR, Op::AccessChain, Op::InBoundsAccessChain,
         Op::PtrAccessChain, Op::InBoundsPtrAccessChain, Op::UntypedAccessChainKHR, Op::UntypedInBoundsAccessChainKHR,
         Op::UntypedPtrAccessChainKHR, Op::UntypedInBoundsPtrAccessChainKHR, Op::RawAccessChainNV, Op::ArrayLength,
-        Op::UntypedArrayLengthKHR, Op::ImageTexelPointer, Op::ConvertPtrToU, Op::ConvertUToPtr, Op::PtrCastToGeneric,
+        Op::UntypedArrayLengthKHR, Op::ConvertPtrToU, Op::ConvertUToPtr, Op::PtrCastToGeneric,
         Op::GenericCastToPtr, Op::GenericCastToPtrExplicit, Op::GenericPtrMemSemantics, Op::PtrEqual, Op::PtrNotEqual,
         Op::PtrDiff, Op::SizeOf, Op::CopyLogical, Op::SDotAccSat, Op::UDotAccSat, Op::SUDotAccSat, Op::ExpectKHR,
         Op::CooperativeMatrixLengthKHR, Op::CooperativeMatrixLengthNV, Op::ConvertUToAccelerationStructureKHR,
@@ -216,7 +216,8 @@ const CORE: &[(Traits, &[Op])] = &[
     ]),
 
     (READS.and(Traits::MASKED), &[Op::Load, Op::ImageRead, Op::ImageSparseRead]),
-    (READS, &[Op::IsHelperInvocationEXT]),
+    // Before legalization, a texel's pointer depends on which image a variable holds.
+    (READS, &[Op::IsHelperInvocationEXT, Op::ImageTexelPointer]),
     (Traits::with_effects(Effects::READS.and(Effects::NEIGHBOURS)).and(Traits::MASKED), &[Op::CooperativeMatrixLoadKHR]),
     (WRITES, &[Op::Store, Op::ImageWrite]),
     (Traits::with_effects(Effects::READS.and(Effects::WRITES)), &[Op::CopyMemory, Op::CopyMemorySized]),

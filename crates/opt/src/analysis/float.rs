@@ -123,14 +123,14 @@ impl FloatModel {
     }
 
     /// Takes note of an instruction. A module that looks for NaN or infinity expects them to come about.
-    /// `telling` collects the variables that hold `x - x` or `x * 0`.
+    /// `telling` collects the variables that hold `x * 0` or an infinity.
     #[inline]
     pub fn note(&mut self, ctx: &Context, inst: Id, telling: &mut FxHashSet<Id>) {
-        if ctx.op(inst) == Op::Store && is_zero_if_finite(ctx, ctx.stored(inst)) {
+        if ctx.op(inst) == Op::Store && is_telling(ctx, ctx.stored(inst)) {
             telling.insert(ctx.near_root(ctx.pointer(inst)));
         }
-        let is_telling = |side: Id| ctx.op(side) == Op::Load && telling.contains(&ctx.near_root(ctx.pointer(side)));
-        let tests_variable = || ctx.traits(inst).has(Traits::COMPARES_FLOATS) && ctx.args(inst).any(is_telling);
+        let holds_telling = |side: Id| ctx.op(side) == Op::Load && telling.contains(&ctx.near_root(ctx.pointer(side)));
+        let tests_variable = || ctx.traits(inst).has(Traits::COMPARES_FLOATS) && ctx.args(inst).any(holds_telling);
         if is_special_value_test(ctx, inst) || (!telling.is_empty() && tests_variable()) {
             self.watched_limit = self.watched_limit.without(Liberties::FINITE);
         }
@@ -166,23 +166,26 @@ impl FloatModel {
 pub(super) fn is_special_value_test(ctx: &Context, inst: Id) -> bool {
     match ctx.op(inst) {
         Op::IsNan | Op::IsInf | Op::IsFinite | Op::Unordered | Op::Ordered => true,
+        // There is no other reason to write `x - x`.
+        Op::FSub => has_twins(ctx, inst),
         op => Traits::of(op).has(Traits::COMPARES_FLOATS) && is_test_by_hand(ctx, inst),
     }
 }
 
-/// Whether a comparison is `x != x`, or is of `x - x`, `x * 0` or an infinity.
+/// Whether a comparison is `x != x`, or is of `x * 0` or an infinity.
 fn is_test_by_hand(ctx: &Context, comparison: Id) -> bool {
-    let is_telling = |side: Id| is_zero_if_finite(ctx, side) || number(ctx, side).is_some_and(f64::is_infinite);
-    has_twins(ctx, comparison) || ctx.args(comparison).any(is_telling)
+    has_twins(ctx, comparison) || ctx.args(comparison).any(|side| is_telling(ctx, side))
 }
 
 #[inline]
-fn is_zero_if_finite(ctx: &Context, value: Id) -> bool {
-    match ctx.op(value) {
-        Op::FSub => has_twins(ctx, value),
-        Op::FMul | Op::VectorTimesScalar => ctx.args(value).any(|factor| number(ctx, factor) == Some(0.0)),
-        _ => false,
-    }
+fn is_telling(ctx: &Context, value: Id) -> bool {
+    is_product_with_zero(ctx, value) || number(ctx, value).is_some_and(f64::is_infinite)
+}
+
+#[inline]
+fn is_product_with_zero(ctx: &Context, value: Id) -> bool {
+    matches!(ctx.op(value), Op::FMul | Op::VectorTimesScalar)
+        && ctx.args(value).any(|factor| number(ctx, factor) == Some(0.0))
 }
 
 fn number(ctx: &Context, value: Id) -> Option<f64> {

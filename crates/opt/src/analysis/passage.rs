@@ -70,6 +70,7 @@ pub(crate) fn is_tied_to_block(ctx: &Context, inst: Id) -> bool {
 pub(crate) fn is_remade(ctx: &Context, value: Id) -> bool {
     match ctx.op(value) {
         Op::SampledImage | Op::Image | Op::ConvertUToAccelerationStructureKHR => true,
+        Op::ImageTexelPointer => ctx.class_of(ctx.arg(value, 0)) != StorageClass::Function,
         Op::CopyObject | Op::CompositeExtract if ctx.contents(ctx.ty(value)).handle => true,
         Op::Load => ctx.class_of(ctx.pointer(value)) == StorageClass::UniformConstant,
         Op::FConvert => !ctx.allows(value, Changes::REUSE),

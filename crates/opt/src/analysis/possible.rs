@@ -19,6 +19,16 @@ pub(crate) struct Possible<'c> {
     stored: FxHashMap<Id, Option<Vec<Id>>>,
 }
 
+/// Whether a condition is a scalar, or one spread over all lanes as versions before 1.4 need.
+fn is_one_condition(ctx: &Context, condition: Id) -> bool {
+    let is_scalar = |value: Id| ctx.op(ctx.ty(value)) == Op::TypeBool;
+    let first = || ctx.arg(condition, 0);
+    is_scalar(condition)
+        || (ctx.op(condition) == Op::CompositeConstruct
+            && is_scalar(first())
+            && ctx.args(condition).all(|lane| lane == first()))
+}
+
 impl<'c> Possible<'c> {
     pub fn new(ctx: &'c Context, facts: &'c Facts, function: Id) -> Possible<'c> {
         let mut stored = FxHashMap::<Id, Option<Vec<Id>>>::default();
@@ -47,7 +57,7 @@ impl<'c> Possible<'c> {
         match ctx.op(value) {
             Op::Undef => Some(Vec::new()),
             Op::Phi => Some(ctx.incoming(value).map(|entry| entry.0).collect()),
-            Op::Select if ctx.op(ctx.ty(ctx.arg(value, 0))) == Op::TypeBool => Some(ctx.args(value).skip(1).collect()),
+            Op::Select if is_one_condition(ctx, ctx.arg(value, 0)) => Some(ctx.args(value).skip(1).collect()),
             Op::Load => self.stored.get(&ctx.pointer_root(ctx.pointer(value)))?.clone(),
             Op::CompositeExtract if is_aggregate(ctx.arg(value, 0)) => Some(vec![ctx.arg(value, 0)]),
             Op::ConstantComposite | Op::CompositeConstruct | Op::CompositeInsert | Op::CopyLogical
@@ -106,6 +116,15 @@ impl<'c> Possible<'c> {
                 (Op::CompositeConstruct, 1) => lanes(args),
                 (Op::CompositeExtract, 1) if args[0].shape.columns == 1 => {
                     vec![*lanes(args).get(ctx.literal(inst, 1) as usize)?]
+                }
+                (Op::CompositeInsert, 1) => {
+                    let mut all = lanes(&args[1..]);
+                    *all.get_mut(ctx.literal(inst, 2) as usize)? = args[0].lanes[0];
+                    all
+                }
+                (Op::VectorShuffle, 1) => {
+                    let all = lanes(args);
+                    ctx.words(inst)[2..].iter().map(|&pick| all.get(pick as usize).copied()).collect::<Option<_>>()?
                 }
                 _ => return compute(ctx, self.facts, inst, operation_of(ctx, inst)?.0, args),
             };

@@ -6,6 +6,7 @@
 //!
 //! New instructions, apart from phis, go into a loose block, and are copied from there to each use.
 
+use super::arms::Divergence;
 use super::dominance::demote_phi;
 use super::join::{new_phi, set_incoming};
 use super::{Editor, select};
@@ -31,6 +32,7 @@ struct Resolver<'r, 'e> {
     new_phis: FxHashMap<Id, Vec<Id>>,
     /// The phis that nothing but a variable can stand for.
     demoted: Vec<Id>,
+    divergence: Divergence,
 }
 
 /// The values that a phi or a select chooses among.
@@ -106,7 +108,9 @@ impl Resolver<'_, '_> {
     fn is_uniform_choice(&mut self, web: &[Id]) -> bool {
         const MOST_BLOCKS: usize = 64;
         let (flow, ctx) = (self.e.current_flow(), &*self.e.ctx);
-        let agree_on = |condition: Id| is_uniform(ctx, &self.e.facts, condition, Among::All);
+        let agree_on = |condition: Id| {
+            self.divergence.uniform.contains(&condition) || is_uniform(ctx, &self.e.facts, condition, Among::All)
+        };
         let agree_at = |block: usize| {
             flow.cfg.successors(block).len() < 2 || agree_on(ctx.arg(ctx.terminator(flow.cfg.label(block)), 0))
         };
@@ -192,19 +196,28 @@ impl Resolver<'_, '_> {
     }
 
     /// For each member, the value that it has if that is one of `alike`, which share a recipe.
-    fn remake(&mut self, web: &[Id], alike: &[Id]) -> Vec<Id> {
+    fn remake(&mut self, web: &[Id], alike: &[Id], is_uniform_choice: bool) -> Vec<Id> {
         let model = alike[0];
         if !is_remade(self.e.ctx, model) {
             return vec![model; web.len()];
         }
         let copies: Vec<Id> = web.iter().map(|_| self.e.ctx.clone_inst(model)).collect();
-        let is_alike: FxHashSet<Id> = alike.iter().copied().collect();
+        let (is_alike, flow): (FxHashSet<Id>, _) = (alike.iter().copied().collect(), self.e.current_flow());
         for (position, operand) in self.e.ctx.operands(model).enumerate().collect::<Vec<_>>() {
             let Operand::Id(first) = operand else { continue };
             let ctx = &*self.e.ctx;
             let is_same =
                 |other: Id| other == first || ctx.int_value(first).is_some_and(|n| ctx.int_value(other) == Some(n));
-            if ctx.parent(first).is_none() && alike.iter().all(|&value| is_same(ctx.arg(value, position))) {
+            let comes_first = |home: usize| {
+                let is_after = |join: usize| join != home && flow.dominators().dominates(home, join);
+                web.iter()
+                    .all(|&member| ctx.op(member) == Op::Phi && flow.cfg.block_of(ctx, member).is_some_and(is_after))
+            };
+            let is_at_hand = ctx.parent(first).is_none()
+                || (ctx.op(ctx.ty(first)) == Op::TypeInt
+                    && ctx.parent(first) != self.loose
+                    && flow.cfg.block_of(ctx, first).is_some_and(comes_first));
+            if is_at_hand && alike.iter().all(|&value| is_same(ctx.arg(value, position))) {
                 continue;
             }
             let ty = ctx.ty(first);
@@ -216,6 +229,9 @@ impl Resolver<'_, '_> {
                     None if r.e.ctx.is_plain_type(ty) => r.e.ctx.constant(ty, 0),
                     None => r.e.ctx.undef(ty),
                 });
+            if !is_uniform_choice && self.e.ctx.op(ty) == Op::TypeInt {
+                self.divergence.mixed_indices.extend(&twins);
+            }
             copies.iter().zip(twins).for_each(|(&copy, twin)| self.e.ctx.set_arg(copy, position, twin));
         }
         let warned = alike.iter().copied().filter(|&value| self.e.ctx.is_decorated(value)).collect::<Vec<Id>>();
@@ -235,6 +251,9 @@ impl Resolver<'_, '_> {
         };
         let (bool_type, middle) = (self.e.ctx.type_bool(), self.e.ctx.constant_u32((first + low.len()) as u32));
         let is_low = self.add(Op::ULessThan, bool_type, &[number, middle], &[]);
+        if self.divergence.uniform.contains(&number) {
+            self.divergence.uniform.insert(is_low);
+        }
         let (low, high) = (self.pick(number, first, low), self.pick(number, first + low.len(), high));
         self.add(Op::Select, self.e.ctx.ty(low), &[is_low, low, high], &[])
     }
@@ -258,13 +277,14 @@ impl Resolver<'_, '_> {
             |value: Id| ctx.op(ctx.parent(value)) != Op::Label || ctx.is_variable(value) || is_remade(ctx, value);
         let is_possible = kinds.iter().all(|alike| is_at_hand(alike[0])) && (has_phi || kinds.len() == 1);
         (is_possible && self.e.budget.spend(entries.saturating_mul(kinds.len() * ENTRY_WORDS))).then_some(())?;
-        let remade: Vec<Vec<Id>> = kinds.iter().map(|alike| self.remake(web, alike)).collect();
+        let remade: Vec<Vec<Id>> = kinds.iter().map(|alike| self.remake(web, alike, is_uniform_choice)).collect();
         if remade.len() <= 1 {
             return Some(remade.into_iter().next().unwrap_or_else(|| vec![self.e.ctx.undef_like(web[0]); web.len()]));
         }
         let uint = self.e.ctx.type_int(32, false);
         let numbers =
             self.twin(web, uint, |r, value| r.e.ctx.constant_u32(number_of.get(&value).map_or(0, |&n| n as u32)));
+        self.divergence.uniform.extend(numbers.iter().filter(|_| is_uniform_choice));
         let choose = |(at, number)| self.pick(number, 0, &remade.iter().map(|kind| kind[at]).collect::<Vec<Id>>());
         Some(numbers.into_iter().enumerate().map(choose).collect())
     }
@@ -318,8 +338,14 @@ impl Editor<'_> {
     /// Returns the loose block.
     pub(super) fn resolve_choices(&mut self, mut members: Vec<Id>) -> Id {
         let loose = self.ctx.create_block();
-        let mut resolver =
-            Resolver { e: self, loose, next_level: Vec::new(), new_phis: FxHashMap::default(), demoted: Vec::new() };
+        let mut resolver = Resolver {
+            e: self,
+            loose,
+            next_level: Vec::new(),
+            new_phis: FxHashMap::default(),
+            demoted: Vec::new(),
+            divergence: Divergence::default(),
+        };
         for level in 0..=MOST_LEVELS {
             // What is read out of a composite may feed the other webs, so those wait for it.
             let is_composite = |&member: &Id| resolver.passage(resolver.e.ctx.ty(member)) == Passage::Split;
@@ -335,8 +361,9 @@ impl Editor<'_> {
             members = std::mem::take(&mut resolver.next_level);
         }
         resolver.place_phis();
+        let divergence = resolver.divergence;
         self.tidy();
-        self.write_out_uses();
+        self.write_out_uses(&divergence);
         loose
     }
 }

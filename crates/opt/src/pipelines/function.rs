@@ -12,6 +12,7 @@ use crate::passes::variables::copies::propagate_copies;
 use crate::passes::variables::handle_arrays::select_from_handle_arrays;
 use crate::passes::variables::narrow::{Narrowing, narrow_loads};
 use crate::passes::variables::tables::read_through_tables;
+use crate::passes::variables::texel_pointers::trace_texel_pointers;
 use crate::passes::zeroing::spread_zeroing;
 
 /// Each level of nested unrolled loops takes a round.
@@ -100,6 +101,7 @@ fn conclude(e: &mut Editor, goal: Goal, effort: Effort, outcome: Outcome) -> boo
         || (may_spread && e.run("spread-zeroing", spread_zeroing))
         || e.run("read-through-tables", read_through_tables)
         || e.run("select-handles", select_from_handle_arrays)
+        || (goal == Goal::Legality && e.run("trace-texel-pointers", trace_texel_pointers))
         || (goal == Goal::Legality && e.run("select-by-offset", select_by_offset))
         || e.run("finish", |e| e.finish())
 }

@@ -32,9 +32,15 @@ pub(crate) fn load_local_interpolants(s: &mut Session) {
     }
 }
 
+/// The one vector that a value takes all its lanes from.
+fn swizzled(ctx: &Context, value: Id) -> Option<Id> {
+    (ctx.op(value) == Op::VectorShuffle && ctx.arg(value, 0) == ctx.arg(value, 1)).then(|| ctx.arg(value, 0))
+}
+
 /// For an interpolation of a loaded input, the pointer that was loaded and the way into it.
 fn interpolant(ctx: &Context, inst: Id) -> Option<(Id, Vec<Operand>)> {
-    let (mut value, mut path) = (interpolated(ctx, inst)?, Vec::new());
+    let given = interpolated(ctx, inst)?;
+    let (mut value, mut path) = (swizzled(ctx, given).unwrap_or(given), Vec::new());
     while matches!(ctx.op(value), Op::CompositeExtract | Op::VectorExtractDynamic | Op::CopyObject) {
         path.splice(..0, ctx.operands(value).skip(1));
         value = ctx.arg(value, 0);
@@ -59,7 +65,14 @@ pub(crate) fn fix_interpolants(s: &mut Session) -> bool {
                 })
                 .collect();
             let pointer = if indices.is_empty() { base } else { b.access(base, &indices) };
+            let given = b.arg(inst, 2);
             b.set_arg(inst, 2, pointer);
+            if let Some(vector) = swizzled(b, given) {
+                let (whole, ty, picks) = (b.clone_inst(inst), b.ty(vector), b.words(given)[2..].to_vec());
+                b.set_ty(whole, ty);
+                b.place(whole);
+                b.rewrite(inst, Op::VectorShuffle, &[whole, whole], &picks);
+            }
         }
     });
     true

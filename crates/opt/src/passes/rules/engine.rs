@@ -134,6 +134,16 @@ pub(super) fn compute(key: Key, shape: Shape, args: &[Value]) -> Option<Value> {
         .then_some(value)
 }
 
+/// Whether two floats nearly cancel in their sum or difference, or one vanishes in it. Shaders round by
+/// adding a large constant and taking it away again.
+fn loses_a_term(left: &Value, right: &Value, sum: &Value) -> bool {
+    (0..sum.lanes.len()).any(|lane| {
+        let [left, right, sum] = [left, right, sum].map(|value| value.shape.scalar.to_f64(value.lanes[lane]).abs());
+        let (larger, smaller) = (left.max(right), left.min(right));
+        smaller > 0.0 && (sum < larger / 1024.0 || smaller < larger / 65536.0)
+    })
+}
+
 impl Simplifier<'_> {
     /// Applies the first rule that fits.
     #[inline]
@@ -235,10 +245,7 @@ impl Simplifier<'_> {
         match constants.collect::<Option<SmallVec<[Value; 3]>>>() {
             Some(values) => {
                 let value = compute(key, result_shape(key, values[0].shape), &values)?;
-                // `(x + A) - A` is how shaders round.
-                let is_zero = |bits: u64| value.shape.scalar.to_f64(bits) == 0.0;
-                let cancels = matches!(Op(key.0), Op::FAdd | Op::FSub)
-                    && value.lanes.iter().zip(&values[0].lanes).any(|(&sum, &term)| is_zero(sum) && !is_zero(term));
+                let cancels = matches!(Op(key.0), Op::FAdd | Op::FSub) && loses_a_term(&values[0], &values[1], &value);
                 (self.jobs.trusts_operands || !cancels).then_some(Built::Constant(ty, value))
             }
             None => Some(Built::Operation(ty, key, args.into_vec())),

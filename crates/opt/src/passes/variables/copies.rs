@@ -2,7 +2,7 @@
 //! is read from that memory instead. One that is written once with a constant starts out with it.
 
 use super::fixed::Fixed;
-use crate::analysis::memory::{is_ordinary, picks_descriptor};
+use crate::analysis::memory::{holds_descriptors, is_ordinary};
 use crate::analysis::parts::constant_path;
 use crate::analysis::uniform::{Among, is_uniform};
 use crate::editor::Editor;
@@ -216,20 +216,19 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
 fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
     let ctx = &*e.ctx;
     let class = ctx.class_of(place.pointer);
-    let are_descriptors = matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer)
-        && place.path.is_empty()
-        && picks_descriptor(ctx, place.pointer);
-    // A variable index among descriptors needs a feature of the device.
+    let are_descriptors = holds_descriptors(ctx, place_type(ctx, place));
+    let agree = || ctx.indices(reader).all(|index| is_uniform(ctx, &e.facts, index, Among::All));
+    // A variable index among descriptors needs a feature of the device, unless a local array of handles leaves no choice.
     let picks_known_descriptor = || ctx.indices(reader).take(1).all(|index| ctx.is_constant(index));
+    let may_pick_descriptor =
+        || picks_known_descriptor() || place.load.is_some() || (class == StorageClass::UniformConstant && agree());
     let is_member_index = |index: Id| ctx.op(index) == Op::Constant && ctx.width(ctx.ty(index)) == Some(32);
     let picks_members = || {
         ctx.indices(reader).len() == 0
             || (ctx.indices(reader).all(is_member_index) && constant_path(ctx, reader).is_some())
     };
-    let must_agree = class == StorageClass::PushConstant || are_descriptors;
-    (!place.is_reshaped || picks_members())
-        && (!are_descriptors || place.load.is_some() || picks_known_descriptor())
-        && (!must_agree || ctx.indices(reader).all(|index| is_uniform(ctx, &e.facts, index, Among::All)))
+    let must_agree = class == StorageClass::PushConstant || (are_descriptors && class != StorageClass::UniformConstant);
+    (!place.is_reshaped || picks_members()) && (!are_descriptors || may_pick_descriptor()) && (!must_agree || agree())
 }
 
 fn is_layout_free(ctx: &Context, ty: Id) -> bool {

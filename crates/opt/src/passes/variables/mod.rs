@@ -7,3 +7,4 @@ pub(crate) mod narrow;
 pub(crate) mod private;
 pub(crate) mod relocate;
 pub(crate) mod tables;
+pub(crate) mod texel_pointers;

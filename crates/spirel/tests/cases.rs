@@ -24,14 +24,16 @@
 //!
 //! `BLESS=1 cargo test --test cases` writes the snapshots, and `CASE=text` picks cases by path.
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 use spirel::binary::{Module, words_from_bytes};
 use spirel::text::{DisassembleOptions, disassemble};
 use std::fmt::Write as _;
 use std::io::{Seek, Write as _};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::{env, fs};
+use std::{env, fs, io};
+
+const NOWHERE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let (mut files, mut folders) = (Vec::new(), vec![folder.to_path_buf()]);
@@ -95,8 +97,8 @@ fn transcript(case: &Path, change: &dyn Fn(&mut Vec<String>)) -> String {
     for command in commands(case) {
         writeln!(log, "$ {command}").unwrap();
         let words = shlex::split(&command).unwrap();
-        let words: Vec<String> =
-            words.iter().map(|word| word.replace("%s", name).replace("%t", scratch_name)).collect();
+        let fill = |word: &String| word.replace("%s", name).replace("%t", scratch_name).replace("/dev/null", NOWHERE);
+        let words: Vec<String> = words.iter().map(fill).collect();
         let (mut piped, mut errors, mut status) = (Vec::new(), Vec::new(), 0);
         for stage in words.split(|word| word == "|") {
             let mut stage = stage.to_vec();
@@ -126,7 +128,17 @@ fn transcript(case: &Path, change: &dyn Fn(&mut Vec<String>)) -> String {
         Some((summary, _)) => format!("{summary}\n"),
         None => line.into(),
     };
-    log.replace(scratch_name, "%t").split_inclusive('\n').map(timeless).collect()
+    as_on_linux(&log, scratch_name).split_inclusive('\n').map(timeless).collect()
+}
+
+/// Puts `%t` for the scratch folder, and spells paths and a missing file as the snapshots do.
+fn as_on_linux(log: &str, scratch_name: &str) -> String {
+    let in_json = scratch_name.replace('\\', r"\\");
+    let log = log.replace(scratch_name, "%t").replace(&in_json, "%t");
+    let forward = |path: &Captures| path[0].replace(r"\\", "/").replace('\\', "/");
+    let missing = io::Error::from_raw_os_error(2).to_string();
+    let log = Regex::new(r#"%t[^\s"]*"#).unwrap().replace_all(&log, forward);
+    log.replace(&missing, "No such file or directory (os error 2)")
 }
 
 fn snapshot_of(case: &Path) -> PathBuf {

@@ -43,12 +43,14 @@ impl std::fmt::Display for Compiler {
 
 /// Words as a shell reads them.
 pub(super) fn quote<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
+    // On Windows a backslash escapes nothing. Elsewhere campaign folders hold this spelling.
+    let apostrophe = if cfg!(windows) { r#"'"'"'"# } else { r"'\''" };
     let is_bare =
         |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:".contains(c));
     let quoted = |word: &str| match word {
         "{in}" | "{out}" => word.into(),
         _ if is_bare(word) => word.into(),
-        _ => format!("'{}'", word.replace('\'', r"'\''")),
+        _ => format!("'{}'", word.replace('\'', apostrophe)),
     };
     words.into_iter().map(quoted).collect::<Vec<String>>().join(" ")
 }

@@ -4,7 +4,7 @@ use crate::terminal::{Colors, Escaping};
 use anstream::AutoStream;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 /// As on Linux. Opening a longer chain reports the loop.
 const MOST_LINKS: usize = 40;
@@ -27,6 +27,9 @@ impl Destination {
             return Destination::StandardOutput;
         }
         let mut path = path.to_path_buf();
+        if cfg!(windows) && is_windows_device(&path) {
+            return Destination::Stream(path);
+        }
         for _ in 0..MOST_LINKS {
             let Ok(metadata) = path.symlink_metadata() else { return Destination::File(path) };
             if metadata.is_file() && !path.starts_with("/dev") {
@@ -71,6 +74,14 @@ impl Destination {
     }
 }
 
+/// `NUL`, `CON` and their like, or a named pipe. Their metadata cannot be read, or is that of a file.
+fn is_windows_device(path: &Path) -> bool {
+    let path = std::path::absolute(path).unwrap_or_default();
+    let Some(Component::Prefix(prefix)) = path.components().next() else { return false };
+    // `\\.\C:\a.spv` is an ordinary file.
+    matches!(prefix.kind(), Prefix::DeviceNS(name) if path.file_name().is_none() || name.eq_ignore_ascii_case("pipe"))
+}
+
 /// The number of this process's open file that `path` names.
 fn descriptor(path: &Path) -> Option<u32> {
     let number = path.file_name()?.to_str()?.parse().ok()?;
@@ -92,8 +103,6 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
     // Renaming asks only the folder for leave, so the file is asked here. Root would be let in anywhere.
     let old = match OpenOptions::new().write(true).open(path).and_then(|file| file.metadata()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        // Windows' `NUL` and its like open, but are no files.
-        Ok(old) if !old.is_file() => return fill(&mut File::create(path)?),
         Ok(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),
         old => Some(old?),
     };

@@ -3,6 +3,7 @@
 use crate::arguments;
 use anyhow::{Context, Result, ensure};
 use clap::{Command, CommandFactory, Parser};
+use memchr::memmem;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -54,10 +55,10 @@ pub fn failure_status(tool: &str, error: &anyhow::Error) -> Option<ExitCode> {
 /// Whether an earlier `install-shims` made this file, perhaps in another release.
 fn is_ours(shim: &Path, program: &Path) -> bool {
     /// Every release has this in its help, so a copy of the program holds it.
-    const MARK: &str = "spirel install-shims ~/.local/bin";
+    const MARK: &[u8] = b"spirel install-shims ~/.local/bin";
     match shim.read_link() {
         Ok(target) => target.file_name() == program.file_name(),
-        Err(_) => cfg!(not(unix)) && fs::read(shim).is_ok_and(|copy| String::from_utf8_lossy(&copy).contains(MARK)),
+        Err(_) => cfg!(not(unix)) && fs::read(shim).is_ok_and(|copy| memmem::find(&copy, MARK).is_some()),
     }
 }
 

@@ -28,6 +28,13 @@ conda_forge() {
   echo "$folder"
 }
 
+# Runs a command with a Rust that has the ready standard library for WebAssembly, as users' has.
+wasm_rust() {
+  local folder
+  folder=$(conda_forge wasm rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0) || return
+  PATH=$folder/bin:$PATH CARGO_TARGET_DIR=$PWD/target/npm-build "$@"
+}
+
 # Runs a command with a Rust that can build for any system, since it builds the standard library from source.
 # conda-forge has no ready one for most systems at the version that we need.
 cross_rust() {

@@ -1,5 +1,7 @@
 //! Packs the npm package and its playground from `bindings/npm`.
 
+mod sort;
+
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
@@ -22,10 +24,9 @@ fn npm(folder: &Path) -> Command {
 
 fn build_wasm(root: &Path) -> Result<Vec<u8>> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(root).args(["rustc", "--locked", "--package=spirel-wasm", "--profile=wasm"]);
+    cargo.current_dir(root).args(["build", "--locked", "--package=spirel-wasm", "--profile=wasm"]);
     cargo.args(["--target=wasm32-unknown-unknown", "--message-format=json-render-diagnostics"]);
-    // The linker otherwise pads every address and index to five bytes.
-    let messages = output(cargo.args(["--", "-Clink-arg=--compress-relocations"]))?;
+    let messages = output(&mut cargo)?;
     let messages = serde_json::Deserializer::from_slice(&messages).into_iter::<Value>().flatten();
     let mut files = messages.filter_map(|message| message["filenames"][0].as_str().map(PathBuf::from));
     Ok(fs::read(files.find(|file| file.ends_with("spirel_wasm.wasm")).context("Cargo made no WebAssembly module")?)?)
@@ -52,7 +53,7 @@ pub fn pack(folder: &Path) -> Result<()> {
         folder.display()
     );
 
-    let wasm = build_wasm(root)?;
+    let wasm = sort::by_name(&build_wasm(root)?)?;
     output(npm(&sources).args(["ci", "--no-audit", "--no-fund"]))?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     fs::write(folder.join("spirel.wasm"), &wasm)?;

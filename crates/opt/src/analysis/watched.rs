@@ -4,12 +4,12 @@
 use super::facts::Facts;
 use super::float::is_special_value_test;
 use super::memory::{ALL_SPACES, Space, WRITABLE_SPACES, space_of, written_spaces};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use spirel_grammar::{Decoration, Op, StorageClass};
-use spirel_ir::{Context, Effects, Id};
+use spirel_ir::{Context, Effects, Id, Table};
 
-/// For a function that is all the code that its invocations run.
-pub(crate) fn watched(ctx: &Context, facts: &Facts, function: Id) -> FxHashSet<Id> {
+/// Maps each of them to itself in `found`. The function must be all the code that its invocations run.
+pub(crate) fn find_watched(ctx: &Context, facts: &Facts, function: Id, found: &mut Table<Id>) {
     let is_invariant = |pointer: Id| {
         let root = ctx.pointer_root(pointer);
         ctx.class_of(pointer) == StorageClass::Output
@@ -45,13 +45,16 @@ pub(crate) fn watched(ctx: &Context, facts: &Facts, function: Id) -> FxHashSet<I
     }
     // Which value an invariant output gets also depends on the branches.
     pending.extend(branches.into_iter().filter(|_| has_invariant));
-    let mut found = FxHashSet::default();
+    found.clear();
     while let Some(inst) = pending.pop() {
-        if ctx.op(inst) == Op::Label || !found.insert(inst) {
+        if found.get(inst).is_some() {
             continue;
         }
+        found.set(inst, inst);
         pending.extend(ctx.args(inst).filter(|&arg| ctx.ty(arg).is_some() && !ctx.op(arg).is_constant()));
-        pending.extend(stores.remove(&inst).unwrap_or_default());
+        if ctx.op(inst) == Op::Variable {
+            pending.extend(stores.remove(&inst).unwrap_or_default());
+        }
         if ctx.parent(inst).is_some() && ctx.effects(inst).has(Effects::READS) {
             let spaces =
                 if ctx.op(inst) == Op::Load { space_of(ctx, facts, ctx.pointer(inst)).bits() } else { ALL_SPACES };
@@ -63,5 +66,4 @@ pub(crate) fn watched(ctx: &Context, facts: &Facts, function: Id) -> FxHashSet<I
             }
         }
     }
-    found
 }

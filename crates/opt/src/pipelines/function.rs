@@ -96,9 +96,11 @@ fn reshape(e: &mut Editor) -> bool {
 fn conclude(e: &mut Editor, goal: Goal, effort: Effort, outcome: Outcome) -> bool {
     let may_spread = goal != Goal::Size && effort == Effort::Final { is_alone: true };
     let narrowing = if goal == Goal::Size { Narrowing::HANDLES } else { Narrowing::PIPELINE };
-    (outcome.loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
-        || e.run("drop-guards", drop_guards)
-        || (may_spread && e.run("spread-zeroing", spread_zeroing))
+    // These do not wait for each other, so one further round serves all.
+    let any_independent = (outcome.loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
+        | e.run("drop-guards", drop_guards)
+        | (may_spread && e.run("spread-zeroing", spread_zeroing));
+    any_independent
         || e.run("read-through-tables", read_through_tables)
         || e.run("select-handles", select_from_handle_arrays)
         || (goal == Goal::Legality && e.run("trace-texel-pointers", trace_texel_pointers))

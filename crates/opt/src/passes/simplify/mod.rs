@@ -13,7 +13,7 @@ mod vector;
 use crate::analysis::facts::Facts;
 use crate::analysis::memory::{effects, written_spaces};
 use crate::analysis::values::{fold_values, operand_values, value_of};
-use crate::analysis::watched::watched;
+use crate::analysis::watched::find_watched;
 use crate::editor::Editor;
 use crate::passes::flow::{decided_target, needs_its_cases, prune};
 use crate::passes::variables::narrow::loads_aggregate;
@@ -100,6 +100,7 @@ pub(crate) struct Simplifier<'s> {
     dominators: Dominators,
     /// An estimate of each value's uses, which guides only what is worth doing.
     uses: &'s mut Table<u32>,
+    watched: &'s mut Table<Id>,
     numbered: HashTable<Id>,
     memory: Memory,
     /// For a condition and its value, the block from which on that is known.
@@ -166,6 +167,7 @@ impl<'s> Simplifier<'s> {
             flow,
             dominators,
             uses: e.numbers,
+            watched: e.copies,
             numbered: HashTable::with_capacity(if jobs.numbering == Reach::Nowhere { 0 } else { size }),
             memory,
             known: FxHashMap::default(),
@@ -184,7 +186,9 @@ impl<'s> Simplifier<'s> {
         let cfg = &self.flow.cfg;
         let (mut sources, mut insts, strict) = (Vec::new(), Vec::new(), self.facts.floats);
         let free = strict.unwatched().filter(|_| self.jobs.is_alone);
-        let free = free.map(|free| (free, watched(self.ctx, &self.facts, self.flow.function)));
+        if free.is_some() {
+            find_watched(self.ctx, &self.facts, self.flow.function, self.watched);
+        }
         for block in cfg.numbers() {
             self.block = block;
             sources.clear();
@@ -204,8 +208,8 @@ impl<'s> Simplifier<'s> {
             insts.append(&mut self.out);
             for inst in insts.drain(..) {
                 self.loc = self.ctx.loc(inst);
-                if let Some((free, watched)) = &free {
-                    self.facts.floats = if watched.contains(&inst) { strict } else { *free };
+                if let Some(free) = free {
+                    self.facts.floats = if self.watched.get(inst).is_some() { strict } else { free };
                 }
                 self.visit(inst);
             }

@@ -3,7 +3,7 @@
 use super::Argument::{self, Optional, Required};
 use super::{Flag, fallible, pass};
 use crate::Properties;
-use crate::passes::convert::{amd, fixups, half, memory_model, stages, untyped};
+use crate::passes::convert::{amd, fixups, half, interpolants, memory_model, stages, untyped};
 use crate::passes::declarations::{self, canonical, capabilities};
 use crate::passes::interface::components::Stages;
 use crate::passes::interface::{components, entry_points, interlock, listed, live, scalarize};
@@ -228,7 +228,7 @@ pub(super) const CONVERSIONS: &[Flag] = &[
     )
     .with(CHANGES_MEANING),
     pass("--interpolate-fixup", "Make InterpolateAt instructions take an input instead of its value.", |s| {
-        _ = fixups::fix_interpolants(s)
+        _ = interpolants::fix_interpolants(s)
     }),
     pass(
         "--fix-opextinst-opcodes",

@@ -3,7 +3,8 @@
 use super::function::Goal;
 use super::{Stage, Work, inline_for, optimize_all, remove_all_dead_globals, stage, unify_constants};
 use crate::editor::Session;
-use crate::passes::convert::fixups::{fix_ext_inst_opcodes, fix_interpolants, load_local_interpolants};
+use crate::passes::convert::fixups::fix_ext_inst_opcodes;
+use crate::passes::convert::interpolants::{fix_interpolants, load_local_interpolants};
 use crate::passes::functions::inline::{ALWAYS, overrule_dont_inline};
 use crate::passes::interface::interlock::place_interlocks;
 use crate::passes::interface::listed::remove_foreign;

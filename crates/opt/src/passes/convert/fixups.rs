@@ -1,82 +1,11 @@
 //! Small repairs of what front ends emit, and of what drivers get wrong.
 
 use crate::analysis::passage::Passage;
-use crate::analysis::survey::code;
 use crate::editor::Session;
 use crate::editor::declarations::remove_extensions;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{Capability, ExtSet, GlslOp, Op, StorageClass};
-use spirel_ir::{Chain, Context, Flow, Id, Operand, Raw, Section, Table};
-
-/// What an instruction interpolates, if it does.
-fn interpolated(ctx: &Context, inst: Id) -> Option<Id> {
-    let (set, number) = ctx.ext_inst(inst)?;
-    let ops = [GlslOp::InterpolateAtCentroid, GlslOp::InterpolateAtSample, GlslOp::InterpolateAtOffset];
-    (set == ExtSet::Glsl && ops.contains(&GlslOp(number))).then(|| ctx.arg(inst, 2))
-}
-
-/// DXC interpolates a local copy of an input. Its value can be followed back to the input, as glslang's is.
-pub(crate) fn load_local_interpolants(s: &mut Session) {
-    let local = |ctx: &Context, inst: Id| {
-        let is_own =
-            |&pointer: &Id| ctx.op(ctx.ty(pointer)) == Op::TypePointer && ctx.class_of(pointer) != StorageClass::Input;
-        interpolated(ctx, inst).filter(is_own)
-    };
-    if s.ctx.has_capability(Capability::InterpolationFunction) {
-        s.rebuild(|b, inst| {
-            if let Some(pointer) = local(b, inst) {
-                let value = b.load(pointer);
-                b.set_arg(inst, 2, value);
-            }
-        });
-    }
-}
-
-/// The one vector that a value takes all its lanes from.
-fn swizzled(ctx: &Context, value: Id) -> Option<Id> {
-    (ctx.op(value) == Op::VectorShuffle && ctx.arg(value, 0) == ctx.arg(value, 1)).then(|| ctx.arg(value, 0))
-}
-
-/// For an interpolation of a loaded input, the pointer that was loaded and the way into it.
-fn interpolant(ctx: &Context, inst: Id) -> Option<(Id, Vec<Operand>)> {
-    let given = interpolated(ctx, inst)?;
-    let (mut value, mut path) = (swizzled(ctx, given).unwrap_or(given), Vec::new());
-    while matches!(ctx.op(value), Op::CompositeExtract | Op::VectorExtractDynamic | Op::CopyObject) {
-        path.splice(..0, ctx.operands(value).skip(1));
-        value = ctx.arg(value, 0);
-    }
-    (ctx.op(value) == Op::Load && ctx.class_of(ctx.pointer(value)) == StorageClass::Input)
-        .then(|| (ctx.pointer(value), path))
-}
-
-/// HLSL compilers pass an input's value where the instruction needs the input itself. Returns
-/// whether there were any.
-pub(crate) fn fix_interpolants(s: &mut Session) -> bool {
-    if !code(s.ctx).any(|inst| interpolant(s.ctx, inst).is_some()) {
-        return false;
-    }
-    s.rebuild(|b, inst| {
-        if let Some((base, path)) = interpolant(b, inst) {
-            let indices: Vec<Id> = path
-                .into_iter()
-                .map(|index| match index {
-                    Operand::Id(index) => index,
-                    Operand::Literal(index) => b.constant_u32(index),
-                })
-                .collect();
-            let pointer = if indices.is_empty() { base } else { b.access(base, &indices) };
-            let given = b.arg(inst, 2);
-            b.set_arg(inst, 2, pointer);
-            if let Some(vector) = swizzled(b, given) {
-                let (whole, ty, picks) = (b.clone_inst(inst), b.ty(vector), b.words(given)[2..].to_vec());
-                b.set_ty(whole, ty);
-                b.place(whole);
-                b.rewrite(inst, Op::VectorShuffle, &[whole, whole], &picks);
-            }
-        }
-    });
-    true
-}
+use spirel_grammar::{ExtSet, Op, StorageClass};
+use spirel_ir::{Chain, Context, Flow, Id, Raw, Section, Table};
 
 /// Gives the opcode for forward references to just those extended instructions that have any.
 pub(crate) fn fix_ext_inst_opcodes(s: &mut Session) {

@@ -4,6 +4,7 @@ pub(crate) mod amd;
 mod coherence;
 pub(crate) mod fixups;
 pub(crate) mod half;
+pub(crate) mod interpolants;
 pub(crate) mod memory_model;
 pub(crate) mod stages;
 pub(crate) mod untyped;

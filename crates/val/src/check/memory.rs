@@ -36,7 +36,7 @@ pub fn load(i: &At<'_>) -> Check {
     if pointer.element != i.result.id && pointer.element != 0 {
         i.gives_type(i.pointee(pointer))?;
     }
-    if i.result.holds(has::RUNTIME_ARRAY | has::SMALL | has::DESCRIPTOR) || pointer.class == S::Output {
+    if i.result.holds(has::RUNTIME_ARRAY | has::SMALL | has::DESCRIPTOR | has::OPAQUE) || pointer.class == S::Output {
         unusual_load(i, pointer.class)?;
     }
     if i.args.len() > 1 || pointer.class == S::PhysicalStorageBuffer {
@@ -53,6 +53,7 @@ fn unusual_load(i: &At<'_>, class: S) -> Check {
         "{ty} holds a runtime array, so it cannot be loaded"
     );
     small(ty)?;
+    stays_in_place(i, ty);
     let reads_output = class == S::Output && i.stages() & stages::MESH_EXT != 0;
     ensure!(!reads_output, Stage["MeshEXT-07107"], "a mesh shader cannot read its outputs");
     if i.vulkan && ty.is_descriptor() && i.has(C::DescriptorHeapEXT) && class == S::UniformConstant {
@@ -68,6 +69,13 @@ fn unusual_load(i: &At<'_>, class: S) -> Check {
         ensure!(is_bound || is_heap, Access[vuid], "{ty} must come from a variable with a binding, or from {heap}");
     }
     Ok(())
+}
+
+fn stays_in_place(i: &At<'_>, ty: &Type<'_>) {
+    i.warn(|| {
+        ensure!(!i.innermost(ty).is(RAY_QUERY), Access, "a ray query cannot be loaded, stored or copied");
+        Ok(())
+    });
 }
 
 fn small(ty: &Type<'_>) -> Check {
@@ -152,6 +160,7 @@ fn unusual_store(i: &At<'_>, pointer: &Type<'_>, object: &Type<'_>) -> Check {
     let is_handle = i.innermost(object).is_descriptor();
     let is_allowed = !(i.vulkan && is_handle) || i.options.before_hlsl_legalization;
     ensure!(is_allowed, Access["OpTypeImage-06924"], "{object} is a handle, so it cannot be stored");
+    stays_in_place(i, object);
     small(object)
 }
 
@@ -208,6 +217,7 @@ pub fn copy(i: &At<'_>) -> Check {
         size(i, [target.class, source.class])?;
         3
     };
+    stays_in_place(i, copied);
     let mask = M(i.arg(first));
     let parameters = mask.0 & !(M::Volatile | M::Nontemporal | M::NonPrivatePointer).0;
     if first + 1 + (parameters.count_ones() as usize) < i.args.len() {

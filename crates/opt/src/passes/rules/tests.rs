@@ -226,11 +226,7 @@ impl Instance {
         }
         for _ in 0..1500 {
             let sample = self.draw(&mut rng);
-            // A module that compares with an infinity grants fewer liberties.
-            let is_infinite =
-                |&(name, scalar): &(usize, Scalar)| scalar.is_float() && scalar.to_f64(sample[name]).is_infinite();
-            witness =
-                if self.check(&sample, text) && !self.names.iter().any(is_infinite) { Some(sample) } else { witness };
+            witness = if self.check(&sample, text) { Some(sample) } else { witness };
         }
         witness
     }
@@ -293,6 +289,8 @@ fn rewrite(instance: &Instance, sample: &Sample, lanes: u32, options: &Options) 
     b.add(Op::Return, Id::NONE, &[], &[]);
     let jobs = Jobs { trusts_operands: true, ..Jobs::NONE };
     let folded = Session::new(&mut ctx, options).edit(function, |e| {
+        // A pattern such as `x - x` would otherwise count as the module's test for NaN.
+        e.facts.floats = e.facts.floats.unwatched().unwrap_or(e.facts.floats);
         let flow = e.flow();
         Simplifier::new(e, &flow, jobs).apply_first(&[instance.rule], root)
     });

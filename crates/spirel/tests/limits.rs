@@ -112,6 +112,27 @@ fn endless_loops_stay_loops_and_leave_time_for_short_ones() {
 }
 
 #[test]
+fn unrolling_a_loop_with_a_break_does_not_cost_the_size_of_its_function() {
+    let with_break = |n| {
+        format!(
+            "OpBranch %h{n} %h{n} = OpLabel %i{n} = OpPhi %uint %zero %m{n} %j{n} %c{n}
+            %more{n} = OpULessThan %bool %i{n} %two OpLoopMerge %m{next} %c{n} Unroll
+            OpBranchConditional %more{n} %b{n} %m{next} %b{n} = OpLabel
+            %old{n} = OpAtomicIIncrement %uint %at %one %zero %stop{n} = OpIEqual %bool %old{n} %one
+            OpBranchConditional %stop{n} %m{next} %c{n} %c{n} = OpLabel
+            %j{n} = OpIAdd %uint %i{n} %one OpBranch %h{n} %m{next} = OpLabel",
+            next = n + 1
+        )
+    };
+    let shader = Shader {
+        globals: "%two = OpConstant %uint 2".into(),
+        body: "OpBranch %m0 %m0 = OpLabel ".to_string() + &each(5000, with_break),
+        ..Shader::default()
+    };
+    assert_eq!(shader.count_after(&["-O"], Op::LoopMerge), 0);
+}
+
+#[test]
 fn deep_and_huge_arrays_cost_only_their_declarations() {
     let nested = |n| format!("%t{} = OpTypeArray %t{n} %huge %u{n} = OpUndef %t{n}", n + 1);
     let shader = Shader {

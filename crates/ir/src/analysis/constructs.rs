@@ -12,11 +12,13 @@ struct Place {
     merge_of: u32,
     continue_of: u32,
     in_continue: bool,
+    level: u32,
 }
 
 /// The constructs around each block of a [`Cfg`]. A header counts as outside its own construct.
 pub struct Constructs {
     places: Vec<Place>,
+    depth: u32,
 }
 
 #[inline]
@@ -38,17 +40,18 @@ impl Constructs {
                     .filter(|&arg| ctx.op(arg) == Op::Label)
                     .for_each(|named| places[cfg.number(ctx, named)].merge_of = number);
             }
-            return Constructs { places };
+            return Constructs { places, depth: 0 };
         }
-        let mut inside = Place::default();
+        let (mut inside, mut depth) = (Place::default(), 0);
         for number in cfg.numbers() {
             let Place { merge_of, continue_of, .. } = places[number];
             if !cfg.is_structurally_reachable(number) {
                 inside = Place::default();
             } else if let Some(header) = block(merge_of) {
                 inside = places[header];
-            } else if continue_of != 0 {
+            } else if let Some(header) = block(continue_of) {
                 inside = Place {
+                    level: places[header].level + 1,
                     header: continue_of,
                     breakable: continue_of,
                     in_loop: continue_of,
@@ -57,10 +60,11 @@ impl Constructs {
                 };
             }
             places[number] = Place { merge_of, continue_of, ..inside };
+            depth = depth.max(inside.level);
             let Some(merge) = cfg.merge(number) else { continue };
             let own = number as u32 + 1;
             places[merge].merge_of = own;
-            inside.header = own;
+            (inside.header, inside.level) = (own, inside.level + 1);
             if let Some(target) = cfg.continue_target(number) {
                 places[target].continue_of = own;
                 (inside.breakable, inside.in_loop) = (own, own);
@@ -69,7 +73,17 @@ impl Constructs {
                 inside.breakable = own;
             }
         }
-        Constructs { places }
+        Constructs { places, depth }
+    }
+
+    /// How many constructs lie around a block.
+    pub fn level(&self, of: usize) -> usize {
+        self.places[of].level as usize
+    }
+
+    /// The highest [`Constructs::level`] of any block.
+    pub fn depth(&self) -> usize {
+        self.depth as usize
     }
 
     /// The header of the innermost construct around a block.

@@ -9,19 +9,9 @@ pub(crate) const DEEPEST: usize = 1023;
 /// The levels that inlining may add to a function with constructs, to end it in one place.
 const ADDED_LEVELS: usize = 3;
 
-/// How many constructs lie around each block.
-fn levels(Flow { cfg, constructs, .. }: &Flow) -> Vec<usize> {
-    let mut levels = vec![0; cfg.blocks().len()];
-    for block in cfg.numbers() {
-        levels[block] = constructs.header(block).map_or(0, |header| levels[header] + 1);
-    }
-    levels
-}
-
 /// Whether this many more constructs can be put around any part of a function.
-pub(crate) fn has_room_for(ctx: &Context, function: Id, more: usize) -> bool {
-    ctx.blocks(function).len() + more <= DEEPEST
-        || levels(&Flow::new(ctx, function)).into_iter().all(|level| level + more <= DEEPEST)
+pub(crate) fn has_room_for(flow: &Flow, more: usize) -> bool {
+    flow.constructs.depth() + more <= DEEPEST
 }
 
 /// The functions that must stay calls, so that constructs do not nest too deep once all others are inlined.
@@ -40,14 +30,13 @@ pub(crate) fn too_deep_to_inline(ctx: &Context, graph: &CallGraph) -> FxHashSet<
         return kept;
     }
     for &function in graph.bottom_up().iter().filter(|&&function| !ctx.blocks(function).is_empty()) {
-        let flow = Flow::new(ctx, function);
-        let (cfg, levels) = (&flow.cfg, levels(&flow));
+        let Flow { cfg, constructs, .. } = Flow::new(ctx, function);
         let added = if cfg.numbers().any(|block| cfg.merge(block).is_some()) { ADDED_LEVELS } else { 0 };
         for block in cfg.numbers() {
             let calls = ctx.insts(cfg.label(block)).iter().filter(|&&inst| ctx.op(inst) == Op::FunctionCall);
-            sites.extend(calls.map(|&call| (call, added + levels[block])));
+            sites.extend(calls.map(|&call| (call, added + constructs.level(block))));
         }
-        depths.insert(function, added + levels.into_iter().max().unwrap_or(0));
+        depths.insert(function, added + constructs.depth());
     }
     for function in graph.bottom_up() {
         let depth = depths.get(function).copied().unwrap_or(0);

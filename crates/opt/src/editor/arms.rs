@@ -6,7 +6,7 @@ use crate::analysis::passage::{Passage, is_remade};
 use crate::analysis::uniform::{Among, is_uniform};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Capability, Decoration, Op, Version};
-use spirel_ir::{Choice, Context, Effects, Id};
+use spirel_ir::{Choice, Context, Effects, Flow, Id};
 
 /// How many selects, one within the other, a use is written out for.
 const MOST_NESTED: usize = 32;
@@ -84,7 +84,7 @@ impl Editor<'_> {
                 users.insert(user);
             }
         }
-        if users.is_empty() || !has_room_for(self.ctx, self.function, MOST_NESTED) {
+        if users.is_empty() || !has_room_for(&Flow::new(self.ctx, self.function), MOST_NESTED) {
             return;
         }
         self.open_before(

@@ -51,11 +51,7 @@ fn merge_returns_if_possible(e: &mut Editor) {
     let returns = e.ctx.function_insts(e.function).any(|inst| e.ctx.op(inst).is_return());
     // A function cannot return a choice of handles from one place.
     let has_joinable_result = !Passage::of(e.ctx, &e.facts, e.ctx.ty(e.function)).is_opaque();
-    if returns
-        && has_joinable_result
-        && has_room_for(e.ctx, e.function, 1)
-        && can_merge_returns(e, e.function, |_| false)
-    {
+    if returns && has_joinable_result && has_room_for(&e.flow(), 1) && can_merge_returns(e, e.function, |_| false) {
         merge_returns(e);
     }
 }

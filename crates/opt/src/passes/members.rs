@@ -27,6 +27,9 @@ fn steps(ctx: &Context, inst: Id) -> SmallVec<[(Id, u32, usize); 4]> {
     let mut steps = SmallVec::new();
     let Some((mut ty, first)) = path_of(ctx, inst) else { return steps };
     for (position, operand) in ctx.operands(inst).enumerate().skip(first) {
+        if ctx.is_plain_type(ty) {
+            break;
+        }
         let index = match operand {
             Operand::Literal(index) => index,
             Operand::Id(index) => ctx.int_value(index).unwrap_or(0) as u32,

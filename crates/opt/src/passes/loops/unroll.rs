@@ -119,7 +119,7 @@ fn plan(e: &mut Editor, flow: &Flow, of: Loop, most_unfolding: usize) -> Option<
     let plan = match SimpleLoop::new(e.ctx, flow, of).filter(|_| trips.is_exact) {
         Some(simple) => Plan::Simple(simple, trips.most),
         None if trips.most * size.insts > most_unfolding => return None,
-        None if !can_wrap(e, flow, of) || !e.can_carry_out_of(&blocks, |_| false) => return None,
+        None if !can_wrap(flow, of) || !e.can_carry_out_of(&blocks, |_| false) => return None,
         None => {
             let is_in_switch = |&from: &usize| {
                 cfg.is_structured() && from != of.header && constructs.breakable(from) != Some(of.header)
@@ -144,16 +144,13 @@ fn promised_trips(ctx: &Context, flow: &Flow, of: Loop, exits: &[Exit]) -> Optio
 }
 
 /// Whether a loop's iteration stays well-formed with wrappers in the place of its merge instruction.
-fn can_wrap(e: &Editor, flow: &Flow, of: Loop) -> bool {
+fn can_wrap(flow: &Flow, of: Loop) -> bool {
     let cfg = &flow.cfg;
     let back_edges = cfg.predecessors(of.header).iter().filter(|&&from| flow.loops().contains(of, from)).count();
     let leaves_header_plainly = cfg.successors(of.header).len() == 1
         || cfg.successors(of.header).iter().any(|&next| next == of.continue_target || Some(next) == of.merge);
-    let fits_constructs = || {
-        leaves_header_plainly
-            && flow.constructs.merge_of(of.continue_target).is_none()
-            && has_room_for(e.ctx, e.function, 1)
-    };
+    let fits_constructs =
+        || leaves_header_plainly && flow.constructs.merge_of(of.continue_target).is_none() && has_room_for(flow, 1);
     back_edges == 1 && (!cfg.is_structured() || fits_constructs())
 }
 

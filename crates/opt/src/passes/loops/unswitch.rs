@@ -16,7 +16,7 @@ const LARGEST_UNSWITCHED: usize = 20_000;
 
 pub(crate) fn unswitch(e: &mut Editor) -> bool {
     let flow = e.flow();
-    if flow.loops().all().is_empty() || !has_room_for(e.ctx, e.function, 1) {
+    if flow.loops().all().is_empty() || !has_room_for(&flow, 1) {
         return false;
     }
     let chosen = choose_loops(e, &flow, |e, of| {

@@ -8,7 +8,7 @@ use crate::editor::{Cursor, Editor, Session, is_selectable, select};
 use crate::error::Outcome;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op, StorageClass};
-use spirel_ir::{Builder, Chain, Context, Effects, Id, Operand};
+use spirel_ir::{Builder, Chain, Context, Effects, Flow, Id, Operand};
 
 /// About what one case of a switch takes, in words.
 const CASE_WORDS: usize = 24;
@@ -95,7 +95,7 @@ fn expand(e: &mut Editor) -> Result<bool, String> {
     if let Some(inst) = ctx.function_insts(function).find(is_stranded) {
         return Err(format!("{} is of a type that cannot leave the case of a switch", ctx.describe(inst)));
     }
-    if !has_room_for(ctx, function, 1) {
+    if !has_room_for(&Flow::new(ctx, function), 1) {
         return Err(format!("a switch in {} could nest constructs over {DEEPEST} deep", ctx.describe(function)));
     }
     let cases = consumers.values().map(|choice| choice.count as usize).sum::<usize>();

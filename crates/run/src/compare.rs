@@ -259,6 +259,11 @@ impl Plan<'_> {
         Ok(())
     }
 
+    /// Whether the stage has results that cannot be read back from a driver.
+    fn has_unseen_outputs(&self) -> bool {
+        ![Stage::Compute, Stage::Fragment, Stage::Vertex].iter().any(|stage| stage.model() == self.entries[0].1.model)
+    }
+
     fn compare(&self, trial: &mut Trial, agreement: &mut Agreement) -> Result<(), Verdict> {
         let mutator = Mutator { random: Random(self.options.seed), entry: self.entries[0].1, palette: self.palette };
         let (mut search, mut all) = (Search::new(mutator), Vec::new());
@@ -275,6 +280,8 @@ impl Plan<'_> {
             return Err(Verdict::Unknown(format!("with the first module, {error}")));
         } else if all.is_empty() {
             return Err(Verdict::Unknown("no job was run".into()));
+        } else if trial.has_driver() && all.iter().all(|findings| findings.compared == 0) && self.has_unseen_outputs() {
+            return Err(Verdict::Unknown("a driver shows only the resources of this stage, and it writes none".into()));
         }
         for findings in &all {
             agreement.jobs += 1;

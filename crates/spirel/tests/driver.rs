@@ -253,6 +253,21 @@ fn every_stage_agrees() {
 }
 
 #[test]
+#[ignore = "needs a Vulkan driver"]
+fn outputs_that_are_not_read_back_are_not_judged() {
+    let text = "OpCapability Tessellation OpMemoryModel Logical GLSL450
+        OpEntryPoint TessellationEvaluation %main \"main\" %out OpExecutionMode %main Triangles
+        OpExecutionMode %main SpacingEqual OpExecutionMode %main VertexOrderCw OpDecorate %out Location 0
+        %void = OpTypeVoid %fn = OpTypeFunction %void %float = OpTypeFloat 32 %one = OpConstant %float 1
+        %ptr = OpTypePointer Output %float %out = OpVariable %ptr Output
+        %main = OpFunction %void None %fn %entry = OpLabel OpStore %out %one OpReturn OpFunctionEnd";
+    let module = assemble(text);
+    let options = CompareOptions { jobs: 2, ..Default::default() };
+    let verdict = compare_across(&mut driver(Duration::from_secs(60)), &module, &module, &options);
+    assert!(matches!(&verdict, Verdict::Unknown(why) if why.contains("only the resources")), "{verdict}");
+}
+
+#[test]
 #[ignore = "needs a Vulkan driver, and no validation layer that is older than cooperative matrices"]
 fn cooperative_matrices_agree() {
     agree(&["matrices"]);

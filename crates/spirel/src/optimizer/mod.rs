@@ -165,6 +165,14 @@ impl Optimizer {
     fn output_rules(&self) -> ValidateOptions {
         ValidateOptions { before_hlsl_legalization: self.validation.before_hlsl_legalization, ..self.interim_rules() }
     }
+
+    /// What legalization aims at, where the environment names no API and so asks for less.
+    fn implied_vulkan_rules(&self) -> Option<ValidateOptions> {
+        let (rules, target_env) = (self.output_rules(), "vulkan1.4".parse().ok()?);
+        let is_universal = rules.target_env == TargetEnv::universal(rules.target_env.spirv);
+        (is_universal && self.passes.any(|pass| pass.legalizes) && !rules.before_hlsl_legalization)
+            .then_some(ValidateOptions { target_env, skip_block_layout: true, ..rules })
+    }
 }
 
 /// A loaded module with the optimizer for its variants. Threads can share one.

@@ -2,7 +2,7 @@
 
 use super::trail::{State, Trail};
 use super::{Event, Optimizer, illegal};
-use crate::{Error, Report, Result};
+use crate::{Error, Report, Result, ValidateOptions};
 use spirel_binary::Module;
 use spirel_ir::Context;
 use spirel_opt::{LiveInputs, Progress};
@@ -80,9 +80,18 @@ impl<'a> Run<'a> {
     /// Validates the output. What only legalization asks for gives a warning, as another run may do the rest.
     fn check(&mut self, words: &[u32]) -> Result<(), Report> {
         let module = Module::parse(words)?;
-        let Err(report) = validate(&module, &self.optimizer.output_rules()) else { return Ok(()) };
-        validate(&module, &self.optimizer.interim_rules())?;
-        (self.observe)(Event::Warning(&illegal::warnings(&module, report)));
+        let illegal = match validate(&module, &self.optimizer.output_rules()) {
+            Err(report) => validate(&module, &self.optimizer.interim_rules()).map(|()| Some(report))?,
+            Ok(()) => self.optimizer.implied_vulkan_rules().and_then(|rules| {
+                let report = validate(&module, &rules).err()?;
+                validate(&module, &ValidateOptions { before_hlsl_legalization: true, ..rules })
+                    .is_ok()
+                    .then_some(report)
+            }),
+        };
+        if let Some(report) = illegal {
+            (self.observe)(Event::Warning(&illegal::warnings(&module, report)));
+        }
         Ok(())
     }
 

@@ -95,6 +95,7 @@ fn operand(i: &At<'_>, image: &Image<'_>, flag: O, mask: O, n: usize, kind: Kind
                 "Offset is only for gathers, unless --allow-offset-texture-operand is given"
             );
         }
+        O::ConstOffsets if i.options.before_hlsl_legalization => i.takes(n, I32.vec(2).array(4))?,
         O::ConstOffsets => i.takes(n, I32.vec(2).array(4).constant())?,
         O::Offsets => {}
         O::Sample => i.takes(n, I32)?,

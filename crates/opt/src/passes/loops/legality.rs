@@ -6,14 +6,14 @@ use crate::analysis::passage::Passage;
 use crate::analysis::possible::Possible;
 use crate::analysis::survey::illegal_offset;
 use rustc_hash::FxHashSet;
-use spirel_grammar::{Op, StorageClass};
-use spirel_ir::{Context, Flow, Id, Loop};
+use spirel_grammar::{ImageOperands, Op, OperandKind, StorageClass};
+use spirel_ir::{Context, Flow, Id, Loop, Mask, Operand};
 
 /// Whether a loop has an operand that must be constant, and that changes from trip to trip.
 pub(super) fn stands_in_the_way(ctx: &Context, facts: &Facts, flow: &Flow, of: Loop) -> bool {
     let mut pending = Vec::new();
     for inst in loop_insts(ctx, flow, of) {
-        pending.extend(illegal_offset(ctx, inst));
+        pending.extend(illegal_offset(ctx, inst).or_else(|| gather_offsets(ctx, inst)));
         let indexes_handles = |base: Id| {
             ctx.class_of(ctx.near_root(base)) == StorageClass::Function
                 && Passage::of(ctx, facts, ctx.pointee_of(base)) == Passage::Split
@@ -32,6 +32,14 @@ pub(super) fn stands_in_the_way(ctx: &Context, facts: &Facts, flow: &Flow, of: L
         }
     }
     false
+}
+
+/// The four offsets of a gather, which only an HLSL compiler's raw output computes.
+fn gather_offsets(ctx: &Context, inst: Id) -> Option<Id> {
+    match Mask::of(ctx, inst, OperandKind::ImageOperands)?.param(ImageOperands::ConstOffsets.0)? {
+        Operand::Id(offsets) => Some(offsets),
+        Operand::Literal(_) => None,
+    }
 }
 
 /// The headers of the loops that compute an offset of which too little is known, wherever it is used.

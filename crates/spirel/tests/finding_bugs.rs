@@ -257,8 +257,12 @@ fn an_interrupt_leaves_no_process_and_no_temporary_folder() {
     let hunt = ["hunt", "seeds", "-j", "1", "--time-limit=600s", "--compiler", "sh slow.sh {in}"];
     let reduce = ["reduce", "seeds/seed.spv", "-o", "small.spv", "sh", "slow.sh"];
     let shrink = ["fuzz", "seeds/seed.spv", "-o", "small.spv", "--shrink=v.transformations", "sh", "slow.sh"];
-    for (args, signal, number) in [(&hunt[..], "INT", 2), (&hunt, "TERM", 15), (&reduce, "INT", 2), (&shrink, "INT", 2)]
-    {
+    let of_hunt = [("INT", 2), ("TERM", 15), ("HUP", 1)].map(|(signal, number)| (&hunt[..], signal, number));
+    // Under `nohup`, the command rightly ignores that signal too.
+    let is_ignored =
+        |signal: &str| Command::new("sh").args(["-c", &format!("kill -{signal} $$")]).status().unwrap().success();
+    let all = of_hunt.into_iter().chain([(&reduce[..], "INT", 2), (&shrink, "INT", 2)]);
+    for (args, signal, number) in all.filter(|&(_, signal, _)| signal != "HUP" || !is_ignored(signal)) {
         let root = workplace();
         let temporary = root.path().join("tmp");
         fs::create_dir(&temporary).unwrap();

@@ -1,8 +1,9 @@
-//! Ctrl-C and `kill`, for the subcommands that have processes to end and folders to remove first.
+//! Ctrl-C, `kill` and a closed terminal, for the subcommands that have processes to end and folders to remove first.
 
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 pub fn deferred<T>(job: impl FnOnce(&AtomicBool) -> Result<T>) -> Result<T> {
     let (stop, caught) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
     let is_done = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup()) {
         flag::register_usize(signal, caught.clone(), signal as usize)
             .and_then(|_| flag::register(signal, stop.clone()))
             .and_then(|_| flag::register_conditional_default(signal, is_done.clone()))
@@ -22,4 +23,22 @@ pub fn deferred<T>(job: impl FnOnce(&AtomicBool) -> Result<T>) -> Result<T> {
         low_level::emulate_default_handler(caught.load(Ordering::SeqCst) as i32)?;
     }
     outcome
+}
+
+/// The signal of a closed terminal, unless `nohup` has set it to be ignored.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "no safe interface reads how a signal is handled")]
+fn hangup() -> Option<c_int> {
+    // SAFETY: all zeros are a valid `sigaction`, and without a new action the call only fills it in.
+    let action = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action
+    };
+    (action.sa_sigaction != libc::SIG_IGN).then_some(libc::SIGHUP)
+}
+
+#[cfg(not(unix))]
+fn hangup() -> Option<c_int> {
+    None
 }

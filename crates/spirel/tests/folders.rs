@@ -133,3 +133,22 @@ fn arguments_can_come_from_a_file() {
     assert!(expect(&root, "spirel val @nested", 1).contains("nested:2: one file of flags cannot name another"));
     assert!(expect(&root, "spirel dis @missing", 1).contains("cannot read @missing"));
 }
+
+#[test]
+fn a_file_of_arguments_is_never_misread() {
+    let root = tree();
+    let mut cases: Vec<(&[u8], i32, &str)> = vec![
+        (b"# caf\xe9\nin/a.spv", 0, ""),
+        (b"\nin/caf\xe9.spv", 1, "args:2: this text is not UTF-8"),
+        (b"\xff\xfea\0", 1, "args: this text is UTF-16"),
+        (b"'in/a.spv", 1, "args:1: a quotation is not closed"),
+    ];
+    cases.extend(cfg!(unix).then_some((&b"--target-env \\\r\n spv1.6 in/a\\\n.spv \\"[..], 0, "")));
+    for (text, status, message) in cases {
+        fs::write(root.path().join("args"), text).unwrap();
+        assert!(expect(&root, "spirel val @args", status).contains(message));
+        if status == 1 {
+            assert!(expect(&root, "spirel equiv @args", 2).contains(message));
+        }
+    }
+}

@@ -1,20 +1,33 @@
 //! Arguments that come from a file: `@file` for any subcommand, and the optimizer's `-Oconfig=file`.
 
 use crate::files;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 /// The words of a file, split as a shell would. `#` starts a comment. `names_file` tells the words that are refused.
 pub fn read(path: &Path, names_file: impl Fn(&str) -> bool) -> Result<Vec<OsString>> {
-    let text = String::from_utf8_lossy(&files::read(path)?).replace("\r\n", "\n");
-    let mut words = Vec::new();
-    for (line, number) in text.trim_start_matches('\u{feff}').split(['\n', '\r']).zip(1..) {
-        let place = || format!("{}:{number}", path.display());
-        for word in spirel::process::split(line).with_context(|| format!("{}: a quotation is not closed", place()))? {
-            ensure!(!names_file(&word), "{}: one file of flags cannot name another", place());
+    let (bytes, name) = (files::read(path)?, files::display_name(path));
+    ensure!(!matches!(bytes[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]), "{name}: this text is UTF-16; save it as UTF-8");
+    let (text, is_utf8) = (String::from_utf8_lossy(&bytes).replace("\r\n", "\n"), str::from_utf8(&bytes).is_ok());
+    let (mut words, mut line) = (Vec::new(), String::new());
+    // An empty line at the end finishes a last one that is continued.
+    for (part, number) in text.trim_start_matches('\u{feff}').split(['\n', '\r']).chain([""]).zip(1..) {
+        line += part;
+        let Some(found) = spirel::process::split(&line) else {
+            ensure!(
+                line.pop() == Some('\\') && spirel::process::split(&line).is_some(),
+                "{name}:{number}: a quotation is not closed"
+            );
+            continue;
+        };
+        for word in found {
+            // A comment may be in any encoding.
+            ensure!(is_utf8 || !word.contains(char::REPLACEMENT_CHARACTER), "{name}:{number}: this text is not UTF-8");
+            ensure!(!names_file(&word), "{name}:{number}: one file of flags cannot name another");
             words.push(word.into());
         }
+        line.clear();
     }
     Ok(words)
 }

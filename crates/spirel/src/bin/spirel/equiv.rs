@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
 
 The exit status is 0 for the same, 1 for different, and 2 if they cannot be judged.";
 
-const CANNOT_JUDGE: u8 = 2;
+pub const CANNOT_JUDGE: u8 = 2;
 
 /// Test whether two modules compute the same
 #[derive(Parser)]
@@ -73,7 +73,7 @@ fn job_options(Difference { job, seed, .. }: &Difference, first: &Module, path: 
     Ok(format!("--job {}", path.display()))
 }
 
-fn judge(args: Vec<OsString>) -> Result<ExitCode> {
+pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let args: Args = arguments::parse(args)?;
     let (first, second) = (args.env.read(&args.first)?, args.env.read(&args.second)?);
     let Args { seed, jobs, step_budget, exact, .. } = args;
@@ -99,8 +99,4 @@ fn judge(args: Vec<OsString>) -> Result<ExitCode> {
     };
     files::write(Path::new("-"), format!("{verdict}\n{advice}").as_bytes())?;
     Ok(status.into())
-}
-
-pub fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    judge(args).or_else(|error| Ok(if crate::report(&error) == ExitCode::SUCCESS { 0 } else { CANNOT_JUDGE }.into()))
 }

@@ -154,8 +154,11 @@ fn report(error: &anyhow::Error) -> ExitCode {
 fn main() -> ExitCode {
     let mut args = std::env::args_os();
     let tool = args.next().and_then(|program| shims::tool_called(&program));
-    argument_files::expand(tool.map(OsString::from).into_iter().chain(args)).and_then(run).unwrap_or_else(|error| {
-        let status = report(&error);
-        tool.and_then(|tool| shims::failure_status(tool, &error)).unwrap_or(status)
+    let mut args = tool.map(OsString::from).into_iter().chain(args).peekable();
+    // For `equiv`, status 1 is a verdict.
+    let is_equiv = args.peek().is_some_and(|name| name == "equiv");
+    argument_files::expand(args).and_then(run).unwrap_or_else(|error| match report(&error) {
+        ExitCode::FAILURE if is_equiv => equiv::CANNOT_JUDGE.into(),
+        status => tool.and_then(|tool| shims::failure_status(tool, &error)).unwrap_or(status),
     })
 }

@@ -115,6 +115,14 @@ impl Optimizer {
                     stages.iter().map(|stage| step([name, " (", stage.name, ")"].concat(), Action::Stage(stage))),
                 );
             }
+            (_, Some(more), _)
+                if flag.properties.accumulates
+                    && let Some(Step { name: last, work: Work::BuiltIn { argument, .. }, .. }) =
+                        self.steps.last_mut()
+                    && last == name =>
+            {
+                argument.extend(["\0", more]);
+            }
             (.., action) if flag.properties.is_setting => self.steps.insert(0, step(name.into(), action)),
             (.., action) => self.steps.push(step(name.into(), action)),
         }

@@ -31,6 +31,8 @@ pub struct Properties {
     pub legalizes: bool,
     /// It changes nothing, and holds wherever it stands among the flags.
     pub is_setting: bool,
+    /// Repeats of its flag in a row are one pass, whose argument is theirs parted by NUL characters.
+    pub accumulates: bool,
     /// It changes nothing, and the module's live inputs are reported after it.
     pub reports_live_inputs: bool,
 }
@@ -43,6 +45,7 @@ impl Properties {
         is_users: false,
         legalizes: false,
         is_setting: false,
+        accumulates: false,
         reports_live_inputs: false,
     };
     /// Only [`Properties::changes_meaning`].

@@ -126,10 +126,10 @@ pub(super) const INTERFACE: &[Flag] = &[
     fallible(
         "--keep-entry-point",
         Required("NAME"),
-        "Remove all entry points but those called NAME, with the functions and variables that only they need.",
+        "Remove all entry points but those called NAME, with the functions and variables that only they need. Repeat it in a row to keep several names.",
         entry_points::keep_only,
     )
-    .with(CHANGES_MEANING),
+    .with(Properties { accumulates: true, ..CHANGES_MEANING }),
     pass(
         "--remove-unused-interface-variables",
         "Make each entry point list just the variables that it uses.",

@@ -16,7 +16,7 @@ pub enum ProfileError {
     #[error("expected Vulkan Profiles JSON, as `vulkaninfo --json` writes: {0}")]
     Syntax(String),
     /// It has several profiles, or none, and no name was given. Holds their names.
-    #[error("expected one profile, or the name of one, but there are {}: {}", .0.len(), .0.join(", "))]
+    #[error("it has {} profiles instead of one: {}", .0.len(), .0.join(", "))]
     Unnamed(Vec<String>),
     /// A profile that was asked for, or that another builds on, is not there.
     #[error("there is no profile `{name}`, only {}", known.join(", "))]

@@ -51,7 +51,7 @@ pub fn check(modules: &[Facts<'_>], names: &[&str], takes_wider: bool) {
         let (before, picked) = (shaders.len(), facts.entry_points.iter().filter(is_picked));
         shaders.extend(picked.map(|entry| Shader { facts, measures, entry, used: facts.variables_used(entry) }));
         if shaders.len() == before {
-            facts.faults.note(None, (|| fail!(Pipeline, "the module has no entry point for the pipeline"))());
+            facts.faults.note(None, lacks_entry_point(facts, names));
         }
     }
     shaders.sort_by_key(|shader| ORDER.iter().position(|stages| stages & shader.entry.stage != 0));
@@ -161,4 +161,13 @@ fn payload(task: &Shader<'_>, mesh: &Shader<'_>) -> Check {
     let [given, own] = [(task, given), (mesh, taken)].map(|(it, id)| resources::scalars(it, it.facts.data_type(id)));
     ensure!(given == own, Pipeline[VUID], "the payload %{taken} has another type than the task shader's");
     Ok(())
+}
+
+fn lacks_entry_point(facts: &Facts<'_>, names: &[&str]) -> Check {
+    let own: Vec<_> = facts.entry_points.iter().map(|entry| String::from_utf8_lossy(entry.name)).collect();
+    let detail = match own.is_empty() {
+        true => String::new(),
+        false => format!(": it has `{}`, but not `{}`", own.join("`, `"), names.join("` or `")),
+    };
+    fail!(Pipeline, "the module has no entry point for the pipeline{detail}")
 }

@@ -42,8 +42,11 @@ pub(crate) fn rename(s: &mut Session, argument: &str) -> Outcome {
     Ok(())
 }
 
-pub(crate) fn keep_only(s: &mut Session, name: &str) -> Outcome {
-    let kept: FxHashSet<Id> = named(s.ctx, name)?.into_iter().collect();
+pub(crate) fn keep_only(s: &mut Session, names: &str) -> Outcome {
+    let mut kept = FxHashSet::default();
+    for name in names.split('\0') {
+        kept.extend(named(s.ctx, name)?);
+    }
     s.ctx.retain_section(Section::EntryPoints, |_, entry| kept.contains(&entry));
     let functions: FxHashSet<Id> = s.ctx.entry_functions().collect();
     s.ctx.retain_section(Section::Modes, |ctx, mode| functions.contains(&ctx.arg(mode, 0)));

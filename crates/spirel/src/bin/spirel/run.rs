@@ -75,13 +75,15 @@ pub fn command() -> Command {
     Args::command()
 }
 
-fn seeded_job(args: &Args, module: &Module) -> spirel_run::Result<Job> {
+fn seeded_job(args: &Args, module: &Module) -> Result<Job> {
     let reflection = spirel_run::reflect(module)?;
     let stage = args.png.as_ref().map(|_| Stage::Fragment);
-    let entry = reflection.entry_point(args.entry_point.as_deref(), stage)?;
+    let entry = reflection.entry_point(args.entry_point.as_deref(), stage);
+    let entry = if stage.is_some() { entry.context("--png needs a fragment shader")? } else { entry? };
     let mut job = if args.wild { Job::wild } else { Job::from_seed }(&reflection, entry, args.seed)?;
     job.size = args.size.or(stage.map(|_| PICTURE_SIZE)).unwrap_or(job.size);
-    job.check().map(|()| job)
+    job.check()?;
+    Ok(job)
 }
 
 fn write_picture(path: &Path, job: &Job, outcome: &Outcome) -> Result<()> {

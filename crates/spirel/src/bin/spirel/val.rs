@@ -97,7 +97,7 @@ fn read_profile(args: &Args) -> Result<Option<Profile>> {
     }
     let texts = args.profile.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
     let profile = Profile::from_json_files(texts, args.profile_name.as_deref());
-    let hint = if let Err(ProfileError::Unnamed(_)) = profile { ", for which --profile-name is missing" } else { "" };
+    let hint = if let Err(ProfileError::Unnamed(_)) = profile { " needs --profile-name" } else { "" };
     let names: Vec<String> = args.profile.iter().map(|path| files::display_name(path)).collect();
 
     profile.map(Some).with_context(|| format!("{}{hint}", names.join(" and ")))

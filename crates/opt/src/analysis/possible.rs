@@ -3,14 +3,24 @@
 use super::facts::Facts;
 use super::values::{compute, operation_of, shape_of, value_of};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 use spirel_eval::Value;
 use spirel_grammar::{Op, StorageClass};
 use spirel_ir::{Context, Id};
+use std::ops::RangeInclusive;
 
 const MOST_VALUES: usize = 64;
 /// How many instructions one question may visit.
 const MOST_STEPS: usize = 4096;
 const MOST_DEPTH: usize = 16;
+/// The offsets that every device takes.
+const GUARANTEED: RangeInclusive<i64> = -8..=7;
+
+struct Search {
+    steps_left: usize,
+    /// Whether it has computed with values that may never occur together.
+    has_guessed: bool,
+}
 
 pub(crate) struct Possible<'c> {
     ctx: &'c Context,
@@ -55,7 +65,7 @@ impl<'c> Possible<'c> {
         let ctx = self.ctx;
         let is_aggregate = |value: Id| matches!(ctx.op(ctx.ty(value)), Op::TypeArray | Op::TypeStruct);
         match ctx.op(value) {
-            Op::Undef => Some(Vec::new()),
+            Op::Undef if is_aggregate(value) => Some(Vec::new()),
             Op::Phi => Some(ctx.incoming(value).map(|entry| entry.0).collect()),
             Op::Select if is_one_condition(ctx, ctx.arg(value, 0)) => Some(ctx.args(value).skip(1).collect()),
             Op::Load => self.stored.get(&ctx.pointer_root(ctx.pointer(value)))?.clone(),
@@ -69,24 +79,34 @@ impl<'c> Possible<'c> {
         }
     }
 
-    /// Every constant that a scalar or vector can be, and perhaps more.
-    pub fn values(&self, value: Id) -> Option<Vec<Value>> {
-        self.search(value, 0, &mut { MOST_STEPS })
+    /// Every constant that a texel offset can be if each undefined operand [behind](Possible::behind) it is zero,
+    /// and perhaps more that every device takes.
+    pub fn values(&self, offset: Id) -> Option<Vec<Value>> {
+        let mut search = Search { steps_left: MOST_STEPS, has_guessed: false };
+        let is_taken =
+            |value: &Value| value.lanes.iter().all(|&lane| GUARANTEED.contains(&value.shape.scalar.to_i64(lane)));
+        self.search(offset, 0, &mut search).filter(|values| !search.has_guessed || values.iter().all(is_taken))
     }
 
-    fn search(&self, start: Id, depth: usize, steps: &mut usize) -> Option<Vec<Value>> {
+    fn search(&self, start: Id, depth: usize, search: &mut Search) -> Option<Vec<Value>> {
         let (ctx, ty) = (self.ctx, self.ctx.ty(start));
         let (mut pending, mut seen, mut found) = (vec![start], FxHashSet::from_iter([start]), Vec::new());
         while let Some(value) = pending.pop() {
-            *steps = steps.checked_sub(1).filter(|_| depth < MOST_DEPTH)?;
+            search.steps_left = search.steps_left.checked_sub(1).filter(|_| depth < MOST_DEPTH)?;
             if ctx.ty(value) != ty && ctx.is_plain_type(ctx.ty(value)) {
                 // A lane may be written alone, or read out of a vector. Any other neighbour in an aggregate is of no concern.
                 (ctx.scalar_type(ctx.ty(value)) != ctx.scalar_type(ty)).then_some(())?;
             } else if let Some(sources) = self.passed_on(value) {
                 pending.extend(sources.into_iter().filter(|&source| seen.insert(source)));
             } else {
-                let own =
-                    value_of(ctx, value).map(|constant| vec![constant]).or_else(|| self.computed(value, depth, steps));
+                let own = match ctx.op(value) {
+                    Op::Undef => {
+                        shape_of(ctx, ty).map(|shape| vec![Value { shape, lanes: smallvec![0; shape.lanes()] }])
+                    }
+                    _ => value_of(ctx, value)
+                        .map(|constant| vec![constant])
+                        .or_else(|| self.computed(value, depth, search)),
+                };
                 for next in own.filter(|_| ctx.ty(value) == ty)? {
                     if !found.contains(&next) {
                         found.push(next);
@@ -99,12 +119,15 @@ impl<'c> Possible<'c> {
     }
 
     /// What an operation gives for each combination of its operands.
-    fn computed(&self, inst: Id, depth: usize, steps: &mut usize) -> Option<Vec<Value>> {
+    fn computed(&self, inst: Id, depth: usize, search: &mut Search) -> Option<Vec<Value>> {
         let (ctx, shape) = (self.ctx, shape_of(self.ctx, self.ctx.ty(inst))?);
         let mut combinations: Vec<Vec<Value>> = vec![Vec::new()];
         for arg in ctx.args(inst).filter(|&arg| ctx.ty(arg).is_some()) {
-            let values =
-                self.search(arg, depth + 1, steps).filter(|values| values.len() * combinations.len() <= MOST_VALUES)?;
+            let values = self
+                .search(arg, depth + 1, search)
+                .filter(|values| (1..=MOST_VALUES).contains(&(values.len() * combinations.len())))?;
+            let moves_lanes = matches!(ctx.op(inst), Op::CompositeConstruct | Op::CompositeInsert | Op::VectorShuffle);
+            search.has_guessed |= !moves_lanes && values.len() > 1 && combinations.len() > 1;
             combinations = combinations
                 .iter()
                 .flat_map(|args| values.iter().map(|value| [args.clone(), vec![value.clone()]].concat()))
@@ -133,15 +156,14 @@ impl<'c> Possible<'c> {
         combinations.iter().map(result).collect()
     }
 
-    /// The phis that some values are computed from, by way of local variables too.
-    pub fn phis_behind(&self, mut pending: Vec<Id>) -> Vec<Id> {
-        let (ctx, mut seen, mut phis) = (self.ctx, FxHashSet::default(), Vec::new());
+    /// The instructions that some values are computed from, by way of local variables too.
+    pub fn behind(&self, mut pending: Vec<Id>) -> FxHashSet<Id> {
+        let (ctx, mut found) = (self.ctx, FxHashSet::default());
         while let Some(value) = pending.pop() {
-            if ctx.ty(value).is_some() && ctx.op(ctx.parent(value)) == Op::Label && seen.insert(value) {
-                phis.extend((ctx.op(value) == Op::Phi).then_some(value));
+            if ctx.ty(value).is_some() && ctx.op(ctx.parent(value)) == Op::Label && found.insert(value) {
                 pending.extend(ctx.args(value).chain(self.stored.get(&value).into_iter().flatten().flatten().copied()));
             }
         }
-        phis
+        found
     }
 }

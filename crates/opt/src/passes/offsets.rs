@@ -7,7 +7,7 @@ use crate::analysis::values::constant_of;
 use crate::editor::{Editor, is_selectable, select};
 use rustc_hash::FxHashMap;
 use spirel_grammar::{ImageOperands, Op, OperandKind};
-use spirel_ir::{Builder, Id, Mask};
+use spirel_ir::{Builder, Context, Id, Mask};
 
 /// About what one more sample adds, in words.
 const SAMPLE_WORDS: usize = 40;
@@ -28,8 +28,13 @@ pub(crate) fn select_by_offset(e: &mut Editor) -> bool {
             plans.insert(inst, (offset, values));
         }
     }
-    let mut changed = false;
+    let (behind, mut changed) = (possible.behind(plans.values().map(|plan| plan.0).collect()), false);
     e.ctx.rebuild_function(e.function, |b, inst| {
+        if behind.contains(&inst) {
+            let is_undefined =
+                |ctx: &Context, arg: Id| ctx.op(arg) == Op::Undef && facts.is_full_type(ctx, ctx.ty(arg));
+            b.map_args(inst, |ctx, arg| if is_undefined(ctx, arg) { ctx.null(ctx.ty(arg)) } else { arg });
+        }
         let Some(&(offset, ref values)) = plans.get(&inst) else { return };
         let ty = b.ty(offset);
         let constants: Option<Vec<Id>> = values.iter().map(|value| constant_of(b, &facts, ty, &value.lanes)).collect();

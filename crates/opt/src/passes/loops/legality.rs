@@ -50,5 +50,10 @@ pub(super) fn loops_behind_offsets(ctx: &Context, facts: &Facts, flow: &Flow) ->
     }
     let possible = Possible::new(ctx, facts, flow.function);
     offsets.retain(|&offset| possible.values(offset).is_none());
-    possible.phis_behind(offsets).into_iter().filter_map(|phi| flow.cfg.block_of(ctx, phi)).collect()
+    possible
+        .behind(offsets)
+        .into_iter()
+        .filter(|&inst| ctx.op(inst) == Op::Phi)
+        .filter_map(|phi| flow.cfg.block_of(ctx, phi))
+        .collect()
 }

@@ -136,6 +136,7 @@ fn shortcuts(ctx: &Context, condition: Id) -> SmallVec<[Shortcut; 2]> {
             result: ctx.bool_value(value).or((value == choice.condition).then_some(decides_if))?,
         })
     };
+    let heads_loop = |block: Id| ctx.merge(block).is_some_and(|merge| merge.continue_target.is_some());
     match (ctx.op(condition), ctx.choice(condition)) {
         (op @ (Op::LogicalAnd | Op::LogicalOr), _) => ctx
             .args(condition)
@@ -145,7 +146,8 @@ fn shortcuts(ctx: &Context, condition: Id) -> SmallVec<[Shortcut; 2]> {
             .into_iter()
             .filter_map(|(side, value)| by_choice(choice, side, value))
             .collect(),
-        (Op::Phi, _) => {
+        // At a loop's header, an entry would hold for its first trip alone.
+        (Op::Phi, _) if ctx.is_structured() && !heads_loop(ctx.parent(condition)) => {
             let join = ctx.parent(condition);
             let by_header = |(value, from): (Id, Id)| {
                 let choice = ctx.choice(ctx.terminator(from)).filter(|choice| choice.yes != choice.no)?;

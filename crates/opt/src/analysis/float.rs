@@ -76,6 +76,8 @@ pub(crate) struct FloatModel {
     /// The limit for what can reach a test for NaN or infinity, or an invariant output.
     watched_limit: Liberties,
     has_halves: bool,
+    /// Whether `FPFastMathDefault` may make a NaN or an infinity poison, as the decoration does.
+    pub poisons_by_default: bool,
 }
 
 impl FloatModel {
@@ -119,7 +121,7 @@ impl FloatModel {
         let has_halves = ctx.find(Section::Globals, Op::TypeFloat).any(|ty| ctx.width(ty) < Some(32));
         let watched_limit =
             if ctx.may_have_decoration(Decoration::Invariant) { Liberties::IEEE } else { Liberties::ALL };
-        FloatModel { default, limit, watched_limit, has_halves }
+        FloatModel { default, limit, watched_limit, has_halves, poisons_by_default: !defaulted_types.is_empty() }
     }
 
     /// Takes note of an instruction. A module that looks for NaN or infinity expects them to come about.

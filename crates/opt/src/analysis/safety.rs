@@ -3,6 +3,7 @@
 //! Poison is the result of an oversized shift and the like. It spreads through every operation but
 //! the side of a select or phi that is not chosen, and branching on it is undefined.
 
+use super::facts::Facts;
 use super::values::value_of;
 use rustc_hash::FxHashSet;
 use spirel_grammar::{Decoration, ExtSet, GlslOp, Op, StorageClass};
@@ -47,7 +48,7 @@ pub(crate) fn upper_bound(ctx: &Context, value: Id) -> Option<u64> {
     }
 }
 
-fn makes_no_poison(ctx: &Context, inst: Id) -> bool {
+fn makes_no_poison(ctx: &Context, facts: &Facts, inst: Id) -> bool {
     let by_operation = match ctx.op(inst) {
         Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic => upper_bound(ctx, ctx.arg(inst, 1))
             .zip(ctx.width(ctx.ty(inst)))
@@ -60,10 +61,11 @@ fn makes_no_poison(ctx: &Context, inst: Id) -> bool {
         Decoration::Uniform | Decoration::UniformId => true,
         kind => kind != Decoration::FPFastMathMode && !found.treatment().blocks.has(Changes::SPECULATE),
     };
-    by_operation && ctx.decorations(inst).all(is_harmless)
+    let has_floats = || ctx.args(inst).chain([inst]).any(|value| ctx.is_float_type(ctx.ty(value)));
+    by_operation && ctx.decorations(inst).all(is_harmless) && !(facts.floats.poisons_by_default && has_floats())
 }
 
-pub(crate) fn may_be_poison(ctx: &Context, value: Id) -> bool {
+pub(crate) fn may_be_poison(ctx: &Context, facts: &Facts, value: Id) -> bool {
     const MOST_STEPS: usize = 48;
     let (mut pending, mut seen) = (vec![value], FxHashSet::default());
     while let Some(value) = pending.pop() {
@@ -73,7 +75,7 @@ pub(crate) fn may_be_poison(ctx: &Context, value: Id) -> bool {
             // An invocation's own variables hold whatever it stored.
             Op::Load if !matches!(ctx.class_of(ctx.pointer(value)), StorageClass::Function | StorageClass::Private) => {
             }
-            _ if seen.len() < MOST_STEPS && makes_no_poison(ctx, value) => {
+            _ if seen.len() < MOST_STEPS && makes_no_poison(ctx, facts, value) => {
                 pending.extend(ctx.args(value).filter(|&arg| seen.insert(arg)));
             }
             _ => return true,

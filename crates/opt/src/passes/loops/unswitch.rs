@@ -53,7 +53,7 @@ fn movable_branch(e: &Editor, flow: &Flow, of: Loop) -> Option<Id> {
             && is_uniform(ctx, &e.facts, condition, Among::Subgroup)
             && is_uniform(ctx, &e.facts, condition, among())
             // The branch comes to run even where the loop would not have reached it.
-            && !may_be_poison(ctx, condition)
+            && !may_be_poison(ctx, &e.facts, condition)
     })
 }
 

@@ -117,8 +117,12 @@ impl Simplifier<'_> {
             (Some(1), Some(0)) => Some(Folded::Value(condition)),
             (Some(0), Some(1)) => self.become_op(inst, Op::LogicalNot, &[condition], &[]),
             // Unlike a select, these hand on poison from the side that does not decide.
-            (Some(1), _) if !may_be_poison(ctx, no) => self.become_op(inst, Op::LogicalOr, &[condition, no], &[]),
-            (_, Some(0)) if !may_be_poison(ctx, yes) => self.become_op(inst, Op::LogicalAnd, &[condition, yes], &[]),
+            (Some(1), _) if !may_be_poison(ctx, &self.facts, no) => {
+                self.become_op(inst, Op::LogicalOr, &[condition, no], &[])
+            }
+            (_, Some(0)) if !may_be_poison(ctx, &self.facts, yes) => {
+                self.become_op(inst, Op::LogicalAnd, &[condition, yes], &[])
+            }
             // Front ends write `a || b` as a branch on `!a`. Drivers know it only with the comparison as it was.
             (Some(0), None) | (None, Some(1))
                 if self.has_one_use(condition) && is_comparison(ctx.traits(condition)) =>

@@ -44,7 +44,7 @@ pub(crate) fn block_type(ctx: &Context, variable: Id) -> Id {
     innermost(ctx, ctx.data_type(variable))
 }
 
-fn innermost(ctx: &Context, mut ty: Id) -> Id {
+pub(crate) fn innermost(ctx: &Context, mut ty: Id) -> Id {
     while ctx.is_array_type(ty) {
         ty = ctx.arg(ty, 0);
     }
@@ -210,6 +210,19 @@ pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
 pub(crate) fn holds_descriptors(ctx: &Context, ty: Id) -> bool {
     let innermost = innermost(ctx, ty);
     ctx.is_array_type(ty) && (is_block(ctx, innermost) || ctx.contents(innermost).handle)
+}
+
+/// The operands of a chain that choose among bound descriptors, each with the array that it indexes.
+pub(crate) fn descriptor_indices(ctx: &Context, id: Id) -> Vec<(usize, Id)> {
+    let is_bound =
+        matches!(ctx.class_of(id), StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer);
+    let Some(chain) = ctx.chain(id).filter(|_| is_bound) else { return Vec::new() };
+    let outermost = chain.base_type.unwrap_or(ctx.pointee_of(chain.base));
+    let arrays = std::iter::successors(Some(outermost), |&array| Some(ctx.element_type(array, 0)));
+    (chain.first_index..)
+        .zip(arrays.take_while(|&array| holds_descriptors(ctx, array)))
+        .take(ctx.indices(id).len())
+        .collect()
 }
 
 pub(crate) fn is_block(ctx: &Context, ty: Id) -> bool {

@@ -1,11 +1,12 @@
 //! Writes each use of a selected handle or pointer once for each side, in the arms of a branch.
 
+use super::descriptors::guard_descriptor;
 use super::{Cursor, Editor, is_selectable, select};
 use crate::analysis::nesting::has_room_for;
 use crate::analysis::passage::{Passage, is_remade};
 use crate::analysis::uniform::{Among, is_uniform};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirel_grammar::{Capability, Decoration, Op, Version};
+use spirel_grammar::Op;
 use spirel_ir::{Choice, Context, Effects, Flow, Id};
 
 /// How many selects, one within the other, a use is written out for.
@@ -16,13 +17,16 @@ const MOST_ARMS: usize = 1024;
 /// The conditions that are known on the way to one copy of a use.
 type Decided = Vec<(Id, bool)>;
 
-/// What resolving choices has found out about the values that it made.
-#[derive(Default)]
-pub(super) struct Divergence {
-    /// Those that all invocations agree on.
-    pub uniform: FxHashSet<Id>,
-    /// Indices that are meant only for the invocations which made one choice, and are 0 for the others.
-    pub mixed_indices: FxHashSet<Id>,
+/// The values that resolving choices has made, and that all invocations agree on.
+pub(super) type Agreed = FxHashSet<Id>;
+
+/// A use that is being written out.
+#[derive(Clone, Copy)]
+struct Use<'a> {
+    user: Id,
+    agreed: &'a Agreed,
+    /// Whether the copy at hand runs for invocations that chose otherwise too.
+    runs_for_all: bool,
 }
 
 fn side_taken(choice: Choice, decided: &Decided) -> Option<Id> {
@@ -70,7 +74,7 @@ impl Editor<'_> {
     }
 
     /// Writes each use of a chosen handle or pointer once for each that it can be.
-    pub(super) fn write_out_uses(&mut self, divergence: &Divergence) {
+    pub(super) fn write_out_uses(&mut self, agreed: &Agreed) {
         const ARM_WORDS: usize = 48;
         let mut users = FxHashSet::default();
         for user in self.ctx.function_insts(self.function).collect::<Vec<Id>>() {
@@ -90,7 +94,7 @@ impl Editor<'_> {
         self.open_before(
             |inst| users.contains(&inst),
             |e, user, mut cursor| {
-                let value = e.write_out(user, divergence, &mut cursor, &mut Vec::new());
+                let value = e.write_out(Use { user, agreed, runs_for_all: false }, &mut cursor, &mut Vec::new());
                 let rest = e.ctx.parent(user);
                 e.at(cursor).branch(rest);
                 e.ctx.replace(user, value);
@@ -98,24 +102,22 @@ impl Editor<'_> {
         );
     }
 
-    fn write_out(&mut self, user: Id, divergence: &Divergence, cursor: &mut Cursor, decided: &mut Decided) -> Id {
-        let Some(Choice { condition, .. }) = self.open_choice(user, decided) else {
-            return self.copy_with_choices_made(user, *cursor, decided);
+    fn write_out(&mut self, at_hand: Use, cursor: &mut Cursor, decided: &mut Decided) -> Id {
+        let Some(Choice { condition, .. }) = self.open_choice(at_hand.user, decided) else {
+            return self.copy_with_choices_made(at_hand, *cursor, decided);
         };
-        let ty = self.ctx.ty(user);
+        let ty = self.ctx.ty(at_hand.user);
+        // A derivative needs its neighbours, so unless they go the same way, both sides run.
+        let needs_neighbours = self.ctx.effects(at_hand.user) == Effects::NEIGHBOURS
+            && !at_hand.agreed.contains(&condition)
+            && !is_uniform(self.ctx, &self.facts, condition, Among::Subgroup);
+        let inner = Use { runs_for_all: at_hand.runs_for_all || needs_neighbours, ..at_hand };
         let mut side = |e: &mut Editor, cursor: &mut Cursor, value: bool| {
             decided.push((condition, value));
-            let result = e.write_out(user, divergence, cursor, decided);
+            let result = e.write_out(inner, cursor, decided);
             decided.pop();
             result
         };
-        // A derivative needs its neighbours, so unless they go the same way, both sides run.
-        let needs_neighbours = self.ctx.effects(user) == Effects::NEIGHBOURS
-            && !divergence.uniform.contains(&condition)
-            && !is_uniform(self.ctx, &self.facts, condition, Among::Subgroup);
-        if needs_neighbours {
-            self.mark_mixed_indices(user, divergence);
-        }
         let both = needs_neighbours.then(|| [true, false].map(|value| side(self, cursor, value)));
         if let Some([yes, no]) = both.filter(|_| is_selectable(self.ctx, &self.facts, ty)) {
             return select(&mut self.at(*cursor), condition, yes, no);
@@ -133,28 +135,19 @@ impl Editor<'_> {
         if ty.is_none() || self.ctx.op(ty) == Op::TypeVoid { incoming[0].0 } else { self.join(merge, ty, &incoming) }
     }
 
-    /// Says that the descriptors behind a use differ between invocations, as it is about to run for all of them.
-    fn mark_mixed_indices(&mut self, user: Id, divergence: &Divergence) {
-        let (mut pending, mut seen): (Vec<Id>, FxHashSet<Id>) = (self.ctx.args(user).collect(), FxHashSet::default());
-        while let Some(value) = pending.pop().filter(|_| !divergence.mixed_indices.is_empty()) {
-            if !self.hands_on(value) || !seen.insert(value) {
-                continue;
-            }
-            let ctx = &mut *self.ctx;
-            pending.extend(ctx.args(value));
-            let is_mixed = ctx.indices(value).any(|index| divergence.mixed_indices.contains(&index));
-            if is_mixed && !ctx.has_decoration(value, Decoration::NonUniform) {
-                ctx.decorate(value, Decoration::NonUniform, &[]);
-                ctx.require_capability(Capability::SampledImageArrayNonUniformIndexing);
-                if ctx.header.version < Version::new(1, 5) {
-                    ctx.require_extension("SPV_EXT_descriptor_indexing");
-                }
+    /// The handles and pointers that a use takes whichever way the choices go.
+    fn unchosen(&self, user: Id) -> FxHashSet<Id> {
+        let (mut pending, mut found): (Vec<Id>, FxHashSet<Id>) = (self.ctx.args(user).collect(), FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            if self.hands_on(value) && self.ctx.op(value) != Op::Select && found.insert(value) {
+                pending.extend(self.ctx.args(value));
             }
         }
+        found
     }
 
-    fn copy_with_choices_made(&mut self, user: Id, cursor: Cursor, decided: &Decided) -> Id {
-        let facts = self.facts;
+    fn copy_with_choices_made(&mut self, Use { user, runs_for_all, .. }: Use, cursor: Cursor, decided: &Decided) -> Id {
+        let (facts, unchosen) = (self.facts, self.unchosen(user));
         let is_missing = |ctx: &Context, value: Id| {
             (ctx.op(value) == Op::Select || is_remade(ctx, value))
                 && Passage::of(ctx, &facts, ctx.ty(value)).is_opaque()
@@ -184,6 +177,9 @@ impl Editor<'_> {
                         ctx.pass_on_warnings(arg, value);
                         value
                     });
+                    if runs_for_all && !unchosen.contains(&next) {
+                        guard_descriptor(&mut b, &facts, copy, decided);
+                    }
                     sides.insert(next, b.place(copy));
                     pending.pop();
                 }

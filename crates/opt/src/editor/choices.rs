@@ -6,17 +6,18 @@
 //!
 //! New instructions, apart from phis, go into a loose block, and are copied from there to each use.
 
-use super::arms::Divergence;
+use super::arms::Agreed;
+use super::descriptors::mark_non_uniform;
 use super::dominance::demote_phi;
 use super::join::{new_phi, set_incoming};
 use super::{Editor, select};
-use crate::analysis::memory::holds_descriptors;
+use crate::analysis::memory::{descriptor_indices, holds_descriptors};
 use crate::analysis::parts::known_part;
 use crate::analysis::passage::{Passage, is_remade};
 use crate::analysis::uniform::{Among, is_uniform};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op};
-use spirel_ir::{Choice, Context, Id, Loc, Operand, Raw, RawFlow};
+use spirel_ir::{Choice, Context, Flow, Id, Loc, Loop, Operand, Raw, RawFlow};
 
 /// How often the operands of a web may turn out to need a web of their own.
 const MOST_LEVELS: usize = 16;
@@ -32,7 +33,7 @@ struct Resolver<'r, 'e> {
     new_phis: FxHashMap<Id, Vec<Id>>,
     /// The phis that nothing but a variable can stand for.
     demoted: Vec<Id>,
-    divergence: Divergence,
+    agreed: Agreed,
 }
 
 /// The values that a phi or a select chooses among.
@@ -108,9 +109,8 @@ impl Resolver<'_, '_> {
     fn is_uniform_choice(&mut self, web: &[Id]) -> bool {
         const MOST_BLOCKS: usize = 64;
         let (flow, ctx) = (self.e.current_flow(), &*self.e.ctx);
-        let agree_on = |condition: Id| {
-            self.divergence.uniform.contains(&condition) || is_uniform(ctx, &self.e.facts, condition, Among::All)
-        };
+        let agree_on =
+            |condition: Id| self.agreed.contains(&condition) || is_uniform(ctx, &self.e.facts, condition, Among::All);
         let agree_at = |block: usize| {
             flow.cfg.successors(block).len() < 2 || agree_on(ctx.arg(ctx.terminator(flow.cfg.label(block)), 0))
         };
@@ -195,6 +195,22 @@ impl Resolver<'_, '_> {
         Some((0..web.len()).map(whole).collect())
     }
 
+    /// Whether a web carries a chain beyond the trip of a loop that computed its descriptor. Invocations that
+    /// agreed within each trip may then have it from different ones.
+    fn spans_trips(&mut self, web: &[Id], chain: Id) -> bool {
+        let (flow, ctx) = (self.e.current_flow(), &*self.e.ctx);
+        let is_carried_from = |of: Loop| {
+            let mut joins = web.iter().filter_map(|&member| self.block_of(&flow, member));
+            joins.any(|join| join == of.header || !flow.loops().contains(of, join))
+        };
+        let indices = descriptor_indices(ctx, chain).into_iter().map(|(position, _)| ctx.arg(chain, position));
+        indices.filter_map(|index| flow.loops().running(self.block_of(&flow, index)?)).any(is_carried_from)
+    }
+
+    fn block_of(&self, flow: &Flow, value: Id) -> Option<usize> {
+        (self.e.ctx.parent(value) != self.loose).then(|| flow.cfg.block_of(self.e.ctx, value))?
+    }
+
     /// For each member, the value that it has if that is one of `alike`, which share a recipe.
     fn remake(&mut self, web: &[Id], alike: &[Id], is_uniform_choice: bool) -> Vec<Id> {
         let model = alike[0];
@@ -214,9 +230,7 @@ impl Resolver<'_, '_> {
                     .all(|&member| ctx.op(member) == Op::Phi && flow.cfg.block_of(ctx, member).is_some_and(is_after))
             };
             let is_at_hand = ctx.parent(first).is_none()
-                || (ctx.op(ctx.ty(first)) == Op::TypeInt
-                    && ctx.parent(first) != self.loose
-                    && flow.cfg.block_of(ctx, first).is_some_and(comes_first));
+                || (ctx.op(ctx.ty(first)) == Op::TypeInt && self.block_of(&flow, first).is_some_and(comes_first));
             if is_at_hand && alike.iter().all(|&value| is_same(ctx.arg(value, position))) {
                 continue;
             }
@@ -229,13 +243,13 @@ impl Resolver<'_, '_> {
                     None if r.e.ctx.is_plain_type(ty) => r.e.ctx.constant(ty, 0),
                     None => r.e.ctx.undef(ty),
                 });
-            if !is_uniform_choice && self.e.ctx.op(ty) == Op::TypeInt {
-                self.divergence.mixed_indices.extend(&twins);
-            }
             copies.iter().zip(twins).for_each(|(&copy, twin)| self.e.ctx.set_arg(copy, position, twin));
         }
         let warned = alike.iter().copied().filter(|&value| self.e.ctx.is_decorated(value)).collect::<Vec<Id>>();
         warned.into_iter().for_each(|value| self.e.ctx.pass_on_warnings(value, copies[0]));
+        if !is_uniform_choice && self.spans_trips(web, model) {
+            mark_non_uniform(self.e.ctx, copies[0]);
+        }
         for &copy in &copies {
             self.e.ctx.share_decorations(copies[0], copy);
             self.e.ctx.append(self.loose, copy);
@@ -251,8 +265,8 @@ impl Resolver<'_, '_> {
         };
         let (bool_type, middle) = (self.e.ctx.type_bool(), self.e.ctx.constant_u32((first + low.len()) as u32));
         let is_low = self.add(Op::ULessThan, bool_type, &[number, middle], &[]);
-        if self.divergence.uniform.contains(&number) {
-            self.divergence.uniform.insert(is_low);
+        if self.agreed.contains(&number) {
+            self.agreed.insert(is_low);
         }
         let (low, high) = (self.pick(number, first, low), self.pick(number, first + low.len(), high));
         self.add(Op::Select, self.e.ctx.ty(low), &[is_low, low, high], &[])
@@ -284,7 +298,7 @@ impl Resolver<'_, '_> {
         let uint = self.e.ctx.type_int(32, false);
         let numbers =
             self.twin(web, uint, |r, value| r.e.ctx.constant_u32(number_of.get(&value).map_or(0, |&n| n as u32)));
-        self.divergence.uniform.extend(numbers.iter().filter(|_| is_uniform_choice));
+        self.agreed.extend(numbers.iter().filter(|_| is_uniform_choice));
         let choose = |(at, number)| self.pick(number, 0, &remade.iter().map(|kind| kind[at]).collect::<Vec<Id>>());
         Some(numbers.into_iter().enumerate().map(choose).collect())
     }
@@ -344,7 +358,7 @@ impl Editor<'_> {
             next_level: Vec::new(),
             new_phis: FxHashMap::default(),
             demoted: Vec::new(),
-            divergence: Divergence::default(),
+            agreed: Agreed::default(),
         };
         for level in 0..=MOST_LEVELS {
             // What is read out of a composite may feed the other webs, so those wait for it.
@@ -361,9 +375,9 @@ impl Editor<'_> {
             members = std::mem::take(&mut resolver.next_level);
         }
         resolver.place_phis();
-        let divergence = resolver.divergence;
+        let agreed = resolver.agreed;
         self.tidy();
-        self.write_out_uses(&divergence);
+        self.write_out_uses(&agreed);
         loose
     }
 }

@@ -9,6 +9,7 @@ mod budget;
 mod choices;
 mod control;
 pub(crate) mod declarations;
+mod descriptors;
 mod dominance;
 mod finish;
 mod handles;

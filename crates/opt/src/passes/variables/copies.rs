@@ -4,6 +4,7 @@
 use super::fixed::Fixed;
 use crate::analysis::memory::{holds_descriptors, is_ordinary};
 use crate::analysis::parts::constant_path;
+use crate::analysis::survey::path;
 use crate::analysis::uniform::{Among, is_uniform};
 use crate::editor::Editor;
 use rustc_hash::FxHashMap;
@@ -187,6 +188,7 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
         let is_physical = e.ctx.storage_class(e.ctx.ty(place.pointer)) == StorageClass::PhysicalStorageBuffer;
         let fits = |&reader: &Id| {
             precedes(e, store, reader)
+                && stays_agreed(e.ctx, flow, place.pointer, reader)
                 && may_index(e, &place, reader)
                 && (same_type
                     || e.ctx.op(reader) != Op::Load
@@ -210,6 +212,15 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
         e.retype_pointers();
     }
     changed
+}
+
+/// Whether a reader is within each loop that computes an index on which invocations must agree. They leave
+/// a loop after different trips, and so with different values.
+fn stays_agreed(ctx: &Context, flow: &Flow, pointer: Id, reader: Id) -> bool {
+    let (root, indices) = path(ctx, pointer);
+    let must_agree = ctx.class_of(root) == StorageClass::PushConstant || holds_descriptors(ctx, ctx.pointee_of(root));
+    let mut loops = indices.into_iter().filter_map(|index| flow.loops().running(flow.cfg.block_of(ctx, index)?));
+    !must_agree || loops.all(|of| flow.cfg.block_of(ctx, reader).is_some_and(|block| flow.loops().contains(of, block)))
 }
 
 /// Whether the indices of a pointer into the copy are ones that the place's type and storage class allow.

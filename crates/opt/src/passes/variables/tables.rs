@@ -7,7 +7,7 @@ use crate::analysis::users::LocalUsers;
 use crate::editor::Editor;
 use crate::passes::loops::counts_from_zero;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{Op, StorageClass};
+use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Builder, Chain, Changes, Context, Flow, Id, Loop, Operand};
 
 const MOST_ELEMENTS: u32 = 4096;
@@ -222,7 +222,10 @@ impl Search<'_, '_> {
             Op::Bitcast | Op::CopyLogical | Op::CompositeConstruct | Op::CompositeExtract => !contents.pointer,
             _ => matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::ShiftLeftLogical | Op::ShiftRightLogical),
         };
-        (may_repeat && !contents.other && ctx.allows(inst, Changes::SUBSTITUTE)).then_some(())?;
+        // With a variable index, the result need not be uniform.
+        let is_uniform =
+            [Decoration::Uniform, Decoration::UniformId].iter().any(|&kind| ctx.has_decoration(inst, kind));
+        (may_repeat && !is_uniform && !contents.other && ctx.allows(inst, Changes::SUBSTITUTE)).then_some(())?;
         if op == Op::Load {
             self.reads_memory = self.fixed.holds(self.e, self.e.ctx.pointer(inst));
             self.reads_memory.then_some(())?;

@@ -128,16 +128,34 @@ fn merge_single_variables(ctx: &mut Context, reached: &[Id]) -> bool {
     for &id in reached {
         let id = ctx.resolve(id);
         let built_in = ctx.decoration(id, Decoration::BuiltIn).map(<[u32]>::to_vec);
-        let is_single = built_in.is_some() || ctx.literal(id, 0) == StorageClass::PushConstant.0;
+        let is_single =
+            built_in.is_some() || holds_built_ins(ctx, id) || ctx.literal(id, 0) == StorageClass::PushConstant.0;
         if ctx.op(id) == Op::Variable && is_single && ctx.initializer(id).is_none() && ctx.linkage(id).is_none() {
             let first = *firsts.entry((ctx.resolve(ctx.ty(id)), built_in)).or_insert(id);
             if first != id {
+                pass_on_qualifiers(ctx, id, first);
                 ctx.alias(id, first);
                 merged_any = true;
             }
         }
     }
     merged_any
+}
+
+/// Whether a variable is a block of built-ins, or an array of one for each vertex.
+fn holds_built_ins(ctx: &Context, variable: Id) -> bool {
+    let ty = ctx.resolve(ctx.data_type(variable));
+    let block = if ctx.is_array_type(ty) { ctx.arg(ty, 0) } else { ty };
+    ctx.decorations(block).any(|found| found.kind == Decoration::BuiltIn)
+}
+
+/// Gives a variable what else another one for the same thing says, such as `Volatile`. It stays relaxed only if both are.
+fn pass_on_qualifiers(ctx: &mut Context, from: Id, to: Id) {
+    let is_relaxed = ctx.has_decoration(from, Decoration::RelaxedPrecision);
+    ctx.retain_decorations(to, |found| is_relaxed || found.kind != Decoration::RelaxedPrecision);
+    let is_new = |kind: Decoration| kind != Decoration::RelaxedPrecision && !ctx.has_decoration(to, kind);
+    let sources: Vec<Id> = ctx.decorations(from).filter(|found| is_new(found.kind)).map(|found| found.source).collect();
+    sources.into_iter().for_each(|source| ctx.redecorate(to, None, source));
 }
 
 /// The functions, variables, and constants that may hold their addresses, which `id` mentions.

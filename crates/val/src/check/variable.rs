@@ -214,8 +214,7 @@ fn contents(i: &At<'_>, class: S, ty: &Type<'_>) -> Check {
         }
         let block = i.unarrayed(ty);
         if block.is_struct() && block.args.last().is_some_and(|&last| i.ty(last).op == Op::TypeRuntimeArray) {
-            let is_buffer =
-                class == S::StorageBuffer && block.block || class == S::Uniform || class == S::ShaderRecordBufferKHR;
+            let is_buffer = class == S::StorageBuffer && block.block || class == S::Uniform;
             ensure!(is_buffer, Variable[VUID], "{block} ends with a runtime array, so it must be a buffer's block");
         }
     }

@@ -14,7 +14,7 @@ use super::{Editor, select};
 use crate::analysis::memory::{descriptor_indices, holds_descriptors};
 use crate::analysis::parts::known_part;
 use crate::analysis::passage::{Passage, is_remade};
-use crate::analysis::uniform::{Among, is_uniform};
+use crate::analysis::uniform::{all_agree, deciders};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op};
 use spirel_ir::{Choice, Context, Flow, Id, Loc, Loop, Operand, Raw, RawFlow};
@@ -107,21 +107,13 @@ fn recipe(ctx: &Context, value: Id, is_uniform_choice: bool) -> Vec<Operand> {
 impl Resolver<'_, '_> {
     /// Whether all invocations are known to take the same way through a web.
     fn is_uniform_choice(&mut self, web: &[Id]) -> bool {
-        const MOST_BLOCKS: usize = 64;
         let (flow, ctx) = (self.e.current_flow(), &*self.e.ctx);
-        let agree_on =
-            |condition: Id| self.agreed.contains(&condition) || is_uniform(ctx, &self.e.facts, condition, Among::All);
-        let agree_at = |block: usize| {
-            flow.cfg.successors(block).len() < 2 || agree_on(ctx.arg(ctx.terminator(flow.cfg.label(block)), 0))
-        };
-        web.iter().all(|&member| match ctx.choice(member) {
-            Some(choice) => agree_on(choice.condition),
-            None => {
-                let join = flow.cfg.number(ctx, ctx.parent(member));
-                let last = flow.cfg.predecessors(join).last().copied().unwrap_or(join);
-                let mut deciders = flow.dominators().parent(join)..last + 1;
-                deciders.len() <= MOST_BLOCKS && deciders.all(agree_at)
-            }
+        web.iter().all(|&member| {
+            let conditions = match ctx.choice(member) {
+                Some(choice) => Some(vec![choice.condition]),
+                None => deciders(ctx, &flow, flow.cfg.number(ctx, ctx.parent(member))),
+            };
+            conditions.is_some_and(|conditions| all_agree(ctx, &self.e.facts, &flow, conditions, &self.agreed))
         })
     }
 

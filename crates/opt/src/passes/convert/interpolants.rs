@@ -19,7 +19,7 @@ const MOST_STEPS: u32 = 256;
 const STEP_WORDS: usize = 20;
 
 /// What an instruction interpolates, unless that is an input already.
-fn copied_interpolant(ctx: &Context, inst: Id) -> Option<Id> {
+pub(crate) fn copied_interpolant(ctx: &Context, inst: Id) -> Option<Id> {
     let (set, number) = ctx.ext_inst(inst)?;
     let ops = [GlslOp::InterpolateAtCentroid, GlslOp::InterpolateAtSample, GlslOp::InterpolateAtOffset];
     let given = (set == ExtSet::Glsl && ops.contains(&GlslOp(number))).then(|| ctx.arg(inst, INTERPOLANT))?;

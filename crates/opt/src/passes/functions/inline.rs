@@ -10,7 +10,9 @@ use crate::analysis::memory::wholly_decorated;
 use crate::analysis::nesting::too_deep_to_inline;
 use crate::analysis::passage::Passage;
 use crate::analysis::size::Size;
+use crate::analysis::survey::illegal_offset;
 use crate::editor::{Editor, Session};
+use crate::passes::convert::interpolants::copied_interpolant;
 use crate::passes::flow::{can_merge_returns, merge_returns};
 use crate::passes::globals::{keep_functions, remove_dead_functions};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -93,21 +95,37 @@ pub(crate) fn inline(s: &mut Session, inlining: Inlining) {
     }
 }
 
-/// Takes `DontInline` from each function that could stay one only if variables or composites could hold resources.
+/// Takes `DontInline` from each function that may need its callers' values to become legal.
 pub(crate) fn overrule_dont_inline(s: &mut Session) {
-    for function in s.definitions() {
-        let (ctx, control) = (&*s.ctx, s.ctx.literal(function, 0));
-        let is_illegal = |&value: &Id| match ctx.pointee_of(value).some() {
-            Some(pointee) => {
-                ctx.class_of(value) == StorageClass::Function && Passage::of(ctx, &s.facts, pointee).is_opaque()
-            }
-            None => Passage::of(ctx, &s.facts, ctx.ty(value)) == Passage::Split,
-        };
-        if control & FunctionControl::DontInline.0 != 0
-            && ctx.params(function).iter().chain([&function]).any(is_illegal)
+    let is_marked = |ctx: &Context, function: Id| ctx.literal(function, 0) & FunctionControl::DontInline.0 != 0;
+    if !s.definitions().into_iter().any(|function| is_marked(s.ctx, function)) {
+        return;
+    }
+    let (graph, ctx, mut needy) = (CallGraph::new(s.ctx), &*s.ctx, FxHashSet::default());
+    let holds_resource = |pointer: Id, class: StorageClass| {
+        ctx.pointee_of(pointer)
+            .some()
+            .is_some_and(|pointee| ctx.class_of(pointer) == class && Passage::of(ctx, &s.facts, pointee).is_opaque())
+    };
+    let needs_callers = |inst: Id| {
+        illegal_offset(ctx, inst).or_else(|| copied_interpolant(ctx, inst)).is_some()
+            || ctx.args(inst).any(|arg| holds_resource(arg, StorageClass::Private))
+    };
+    for &function in graph.bottom_up() {
+        if graph.callees(function).iter().any(|callee| needy.contains(callee))
+            || ctx.function_insts(function).any(needs_callers)
         {
-            s.ctx.set_literal(function, 0, control & !FunctionControl::DontInline.0);
+            needy.insert(function);
         }
+    }
+    let is_illegal = |&value: &Id| {
+        holds_resource(value, StorageClass::Function) || Passage::of(ctx, &s.facts, ctx.ty(value)) == Passage::Split
+    };
+    let mut overruled = s.definitions();
+    overruled
+        .retain(|function| needy.contains(function) || ctx.params(*function).iter().chain([function]).any(is_illegal));
+    for function in overruled {
+        s.ctx.set_literal(function, 0, s.ctx.literal(function, 0) & !FunctionControl::DontInline.0);
     }
 }
 

@@ -37,14 +37,15 @@ pub(super) fn stands_in_the_way(ctx: &Context, facts: &Facts, flow: &Flow, of: L
 /// The four offsets of a gather, which only an HLSL compiler's raw output computes.
 fn gather_offsets(ctx: &Context, inst: Id) -> Option<Id> {
     match Mask::of(ctx, inst, OperandKind::ImageOperands)?.param(ImageOperands::ConstOffsets.0)? {
-        Operand::Id(offsets) => Some(offsets),
+        Operand::Id(offsets) => ctx.parent(offsets).some().map(|_| offsets),
         Operand::Literal(_) => None,
     }
 }
 
 /// The headers of the loops that compute an offset of which too little is known, wherever it is used.
 pub(super) fn loops_behind_offsets(ctx: &Context, facts: &Facts, flow: &Flow) -> FxHashSet<usize> {
-    let mut offsets: Vec<Id> = ctx.function_insts(flow.function).filter_map(|inst| illegal_offset(ctx, inst)).collect();
+    let offset_of = |inst: Id| illegal_offset(ctx, inst).or_else(|| gather_offsets(ctx, inst));
+    let mut offsets: Vec<Id> = ctx.function_insts(flow.function).filter_map(offset_of).collect();
     if offsets.is_empty() {
         return FxHashSet::default();
     }

@@ -4,11 +4,10 @@
 use super::fixed::Fixed;
 use crate::analysis::memory::{holds_descriptors, is_ordinary};
 use crate::analysis::parts::constant_path;
-use crate::analysis::survey::path;
-use crate::analysis::uniform::{Among, is_uniform};
+use crate::analysis::uniform::{Among, is_uniform, may_load_again};
 use crate::editor::Editor;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use spirel_grammar::{ExtSet, GlslOp, Op, StorageClass};
 use spirel_ir::{Chain, Changes, Context, Flow, Id, Operand, Roots, Traits};
 
@@ -28,8 +27,8 @@ struct Usage {
 struct Place {
     pointer: Id,
     path: SmallVec<[u32; 4]>,
-    /// The load that read it, unless several read its parts.
-    load: Id,
+    /// The loads that read it or its parts. Of those in one block, two stand for all.
+    loads: SmallVec<[Id; 2]>,
     /// Whether the copy has an array where the place has a struct, or the reverse.
     is_reshaped: bool,
 }
@@ -43,8 +42,10 @@ fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Plac
             // The load of a part shows its place within the whole, unless the pointer to it says more than its base.
             let is_part = |chain: &Chain| depth > 0 && chain.is_plain() && !ctx.is_decorated(pointer);
             match ctx.chain(pointer).filter(is_part).zip(constant_path(ctx, pointer)) {
-                Some((chain, path)) => Some(Place { pointer: chain.base, path, load: value, is_reshaped: false }),
-                None => Some(Place { pointer, path: SmallVec::new(), load: value, is_reshaped: false }),
+                Some((chain, path)) => {
+                    Some(Place { pointer: chain.base, path, loads: smallvec![value], is_reshaped: false })
+                }
+                None => Some(Place { pointer, path: SmallVec::new(), loads: smallvec![value], is_reshaped: false }),
             }
         }
         Op::CopyObject | Op::CopyLogical => origin(ctx, ctx.arg(value, 0), budget, depth + 1),
@@ -61,7 +62,14 @@ fn origin(ctx: &Context, value: Id, budget: &mut u32, depth: u32) -> Option<Plac
                 (place.path.pop()? == index).then_some(())?;
                 let first = whole.get_or_insert_with(|| place.clone());
                 ((first.pointer, &first.path) == (place.pointer, &place.path)).then_some(())?;
-                first.load = if first.load == place.load { place.load } else { Id::NONE };
+                for load in place.loads {
+                    let is_new = |loads: &[Id]| {
+                        loads.len() < 2 || loads.iter().all(|&other| ctx.parent(other) != ctx.parent(load))
+                    };
+                    if !first.loads.contains(&load) && is_new(&first.loads) {
+                        first.loads.push(load);
+                    }
+                }
                 first.is_reshaped |= place.is_reshaped;
             }
             let mut whole = whole.filter(|whole| ctx.element_count(place_type(ctx, whole)) == Some(count))?;
@@ -179,7 +187,8 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
                             .block_of(e.ctx, first)
                             .is_some_and(|block| dominators.is_reducible() && flow.loops().running(block).is_none())
                     };
-                    e.ctx.is_removed(first) || (place.load.is_some() && precedes(e, first, place.load) && runs_once())
+                    e.ctx.is_removed(first)
+                        || (matches!(place.loads[..], [load] if precedes(e, first, load)) && runs_once())
                 };
                 !source.escapes && source.stores.len() <= 1 && source.stores.iter().all(is_before)
             });
@@ -188,7 +197,7 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
         let is_physical = e.ctx.storage_class(e.ctx.ty(place.pointer)) == StorageClass::PhysicalStorageBuffer;
         let fits = |&reader: &Id| {
             precedes(e, store, reader)
-                && stays_agreed(e.ctx, flow, place.pointer, reader)
+                && place.loads.iter().all(|&load| may_load_again(e.ctx, &e.facts, flow, load, reader))
                 && may_index(e, &place, reader)
                 && (same_type
                     || e.ctx.op(reader) != Op::Load
@@ -214,15 +223,6 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
     changed
 }
 
-/// Whether a reader is within each loop that computes an index on which invocations must agree. They leave
-/// a loop after different trips, and so with different values.
-fn stays_agreed(ctx: &Context, flow: &Flow, pointer: Id, reader: Id) -> bool {
-    let (root, indices) = path(ctx, pointer);
-    let must_agree = ctx.class_of(root) == StorageClass::PushConstant || holds_descriptors(ctx, ctx.pointee_of(root));
-    let mut loops = indices.into_iter().filter_map(|index| flow.loops().running(flow.cfg.block_of(ctx, index)?));
-    !must_agree || loops.all(|of| flow.cfg.block_of(ctx, reader).is_some_and(|block| flow.loops().contains(of, block)))
-}
-
 /// Whether the indices of a pointer into the copy are ones that the place's type and storage class allow.
 fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
     let ctx = &*e.ctx;
@@ -232,7 +232,7 @@ fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
     // A variable index among descriptors needs a feature of the device, unless a local array of handles leaves no choice.
     let picks_known_descriptor = || ctx.indices(reader).take(1).all(|index| ctx.is_constant(index));
     let may_pick_descriptor =
-        || picks_known_descriptor() || place.load.is_some() || (class == StorageClass::UniformConstant && agree());
+        || picks_known_descriptor() || place.loads.len() == 1 || (class == StorageClass::UniformConstant && agree());
     let is_member_index = |index: Id| ctx.op(index) == Op::Constant && ctx.width(ctx.ty(index)) == Some(32);
     let picks_members = || {
         ctx.indices(reader).len() == 0

@@ -3,6 +3,7 @@
 
 use super::fixed::Fixed;
 use crate::analysis::memory::{is_ordinary, picks_descriptor};
+use crate::analysis::uniform::may_load_again;
 use crate::analysis::users::LocalUsers;
 use crate::editor::Editor;
 use crate::passes::loops::counts_from_zero;
@@ -96,12 +97,15 @@ fn plan(e: &mut Editor, flow: &Flow, users: &LocalUsers, fixed: &mut Fixed, tabl
     let filling =
         filling(e, flow, table, count, stores).filter(|_| !loads.is_empty() && loads.len() <= count as usize)?;
     loads.iter().all(|&load| follows(e, flow, &filling, load)).then_some(())?;
-    let mut search = Search { e, flow, fixed, room: MOST_STEPS, reads_memory: false };
+    let mut search = Search { e, flow, fixed, room: MOST_STEPS, repeated: Vec::new() };
     let formula = match filling {
         Filling::Listed { values, .. } => search.fit(&values)?,
         Filling::Looped { value, counter, of } => search.trace(value, counter, of)?,
     };
-    search.reads_memory.then_some((formula, loads))
+    // The table's loads all run in one loop.
+    let Search { e, repeated, .. } = search;
+    let may_repeat = |&load: &Id| may_load_again(e.ctx, &e.facts, flow, load, loads[0]);
+    (!repeated.is_empty() && repeated.iter().all(may_repeat)).then_some((formula, loads))
 }
 
 /// Whether only the first index of a chain varies, and that has the usual width.
@@ -159,7 +163,8 @@ struct Search<'a, 'e> {
     flow: &'a Flow,
     fixed: &'a mut Fixed,
     room: u32,
-    reads_memory: bool,
+    /// The loads that the formula repeats.
+    repeated: Vec<Id>,
 }
 
 impl Search<'_, '_> {
@@ -183,6 +188,7 @@ impl Search<'_, '_> {
         values.iter().all(is_alike).then_some(())?;
         if ctx.op(first) == Op::Load {
             values.iter().all(|&load| self.fixed.holds(self.e, self.e.ctx.pointer(load))).then_some(())?;
+            self.repeated.extend(values);
         }
         let ctx = &*self.e.ctx;
         let columns: Vec<Vec<Id>> =
@@ -227,8 +233,8 @@ impl Search<'_, '_> {
             [Decoration::Uniform, Decoration::UniformId].iter().any(|&kind| ctx.has_decoration(inst, kind));
         (may_repeat && !is_uniform && !contents.other && ctx.allows(inst, Changes::SUBSTITUTE)).then_some(())?;
         if op == Op::Load {
-            self.reads_memory = self.fixed.holds(self.e, self.e.ctx.pointer(inst));
-            self.reads_memory.then_some(())?;
+            self.fixed.holds(self.e, self.e.ctx.pointer(inst)).then_some(())?;
+            self.repeated.push(inst);
         }
         let operands = operands(self)?;
         (self.e.ctx.chain(inst).is_none() || may_vary(self.e.ctx, inst, &operands))

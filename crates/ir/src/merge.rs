@@ -34,6 +34,17 @@ impl Context {
     /// [`Context::merge_globals`], where those with different `marks` stay apart too.
     pub fn merge_globals_by(&mut self, is_mergeable: impl Fn(&Context, Id) -> bool, marks: &Table<u32>) {
         let globals = self.present(Section::Globals);
+        let code = self.functions().into_iter().flat_map(|function| self.function_insts(function));
+        let copies: Vec<Id> = code.filter(|&inst| self.op(inst) == Op::CopyLogical).collect();
+        // Arrays match logically only if they name the same length.
+        let mut lengths = FxHashMap::default();
+        for &array in globals.iter().filter(|_| !copies.is_empty()) {
+            if let Some(length) =
+                (self.op(array) == Op::TypeArray).then(|| self.int_value(self.arg(array, 1))).flatten()
+            {
+                self.set_arg(array, 1, *lengths.entry(length).or_insert(self.arg(array, 1)));
+            }
+        }
         let is_whole = |&(at, &id): &(usize, &Id)| is_mergeable(self, id) && !is_in_pieces(self, &globals, at);
         let candidates: Vec<Id> = globals.iter().enumerate().filter(is_whole).map(|(_, &id)| id).collect();
         let has_cycles = globals.iter().any(|&id| self.op(id) == Op::TypeForwardPointer);
@@ -53,8 +64,7 @@ impl Context {
         });
         self.inherit_names();
         // A logical copy must change the type.
-        let code = self.functions().into_iter().flat_map(|function| self.function_insts(function));
-        for copy in code.filter(|&inst| self.op(inst) == Op::CopyLogical).collect::<Vec<_>>() {
+        for copy in copies {
             if self.resolve(self.ty(copy)) == self.resolve(self.ty(self.arg(copy, 0))) {
                 self.set_op(copy, Op::CopyObject);
             }

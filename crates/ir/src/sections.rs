@@ -187,8 +187,8 @@ impl Context {
                             stack.extend(uses.map(|used| (used, false)));
                         }
                         _ => {
-                            let decorations = self.decoration_args(id).filter(|_| self.op(id).is_type());
-                            let uses = self.args(id).rev().chain(decorations).chain([self.resolve(self.ty(id))]);
+                            let uses =
+                                self.args(id).rev().chain(self.decoration_args(id)).chain([self.resolve(self.ty(id))]);
                             stack.extend(uses.map(|used| (used, false)));
                         }
                     }

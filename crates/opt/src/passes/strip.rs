@@ -58,7 +58,9 @@ pub(crate) fn strip_debug(s: &mut Session, names: Names) {
     strip(s.ctx, names);
     if !described.is_empty() {
         s.ctx.settle();
-        remove_dead_globals(s, &|_, id| described.contains(&id));
+        let is_reflected =
+            |ctx: &Context, id: Id| names == Names::ForReflection && ctx.has_decoration(id, Decoration::SpecId);
+        remove_dead_globals(s, &|ctx, id| described.contains(&id) && !is_reflected(ctx, id));
     }
 }
 

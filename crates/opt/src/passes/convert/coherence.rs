@@ -53,6 +53,12 @@ impl Coherence {
                 }
             }
         }
+        // An untyped pointer points to whatever passes through it.
+        for access in code(ctx).filter(|&inst| matches!(ctx.op(inst), Op::Load | Op::Store)) {
+            let (pointer, value) =
+                (ctx.pointer(access), if ctx.op(access) == Op::Load { access } else { ctx.stored(access) });
+            marks.set(pointer, marks.get(pointer) | marks.get(ctx.ty(value)));
+        }
         Coherence(marks)
     }
 

@@ -66,8 +66,8 @@ fn marks(ctx: &Context, coherence: &Coherence, pointer: Id) -> u8 {
 fn upgrade_access(ctx: &mut Context, coherence: &Coherence, inst: Id) {
     use Direction::{Read, Write};
     let (direction, kind) = match ctx.op(inst) {
-        Op::Load | Op::CooperativeMatrixLoadNV => (Read, OperandKind::MemoryAccess),
-        Op::Store | Op::CooperativeMatrixStoreNV => (Write, OperandKind::MemoryAccess),
+        Op::Load | Op::CooperativeMatrixLoadNV | Op::CooperativeVectorLoadNV => (Read, OperandKind::MemoryAccess),
+        Op::Store | Op::CooperativeMatrixStoreNV | Op::CooperativeVectorStoreNV => (Write, OperandKind::MemoryAccess),
         Op::ImageRead | Op::ImageSparseRead => (Read, OperandKind::ImageOperands),
         Op::ImageWrite => (Write, OperandKind::ImageOperands),
         _ => return upgrade_copy(ctx, coherence, inst),

@@ -6,7 +6,9 @@ use crate::error::Outcome;
 use rustc_hash::FxHashSet;
 use spirel_binary::{Inst, Module};
 use spirel_grammar::{AddressingModel, Family, ImageOperands, MemoryModel, Scope, StorageClass, Version};
-use spirel_grammar::{Capability as C, Category, Decoration, Dim, Entry, Extension, ImageFormat, Op, OperandKind};
+use spirel_grammar::{
+    Capability as C, Category, Class, Decoration, Dim, Entry, Extension, ImageFormat, Op, OperandKind,
+};
 use spirel_ir::{Context, Id, Section};
 
 /// Each of these allows 16-bit types to be declared.
@@ -17,9 +19,13 @@ const NARROW_STORAGE: [C; 4] = [
     C::StorageInputOutput16,
 ];
 
-/// Where any one of several would do, all count as needed.
+/// Vulkan takes the subgroup scope only with one of these.
+const SUBGROUPS: [C; 3] = [C::GroupNonUniform, C::SubgroupBallotKHR, C::SubgroupVoteKHR];
+
 struct Needs {
     version: Version,
+    /// The capabilities that the module spells out.
+    declared: FxHashSet<C>,
     capabilities: FxHashSet<C>,
     extensions: FxHashSet<u16>,
 }
@@ -28,8 +34,13 @@ pub(crate) fn trim_capabilities(s: &mut Session, _: &str) -> Outcome {
     let ctx = &mut *s.ctx;
     // Only the binary says what kind each operand is.
     let module = Module::parse(ctx.emit().map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
-    let mut needs =
-        Needs { version: ctx.header.version, capabilities: Default::default(), extensions: Default::default() };
+    let declared = ctx.find(Section::Capabilities, Op::Capability).map(|id| C(ctx.literal(id, 0))).collect();
+    let mut needs = Needs {
+        version: ctx.header.version,
+        declared,
+        capabilities: Default::default(),
+        extensions: Default::default(),
+    };
     let is_deferred = |inst: &Inst| FLEXIBLE.contains(&inst.op()) || inst.op() == Op::MemoryModel;
     module
         .insts()
@@ -93,9 +104,15 @@ impl Needs {
         }
     }
 
+    /// Where any one of several would do, those that are spelled out count as needed, or else all.
+    fn add_any_of(&mut self, choice: &[C]) {
+        let has_own = choice.iter().any(|capability| self.declared.contains(capability));
+        self.capabilities.extend(choice.iter().filter(|capability| !has_own || self.declared.contains(capability)));
+    }
+
     fn add(&mut self, entry: Option<&Entry>) {
         if let Some(entry) = entry {
-            self.capabilities.extend(entry.capabilities());
+            self.add_any_of(entry.capabilities());
             self.extensions_of(entry);
         }
     }
@@ -146,6 +163,10 @@ impl Needs {
                     let scope = inst.module().def(word).filter(|scope| scope.op() == Op::Constant);
                     if scope.is_none_or(|scope| scope.args() == [Scope::Device.0]) {
                         self.capabilities.insert(C::VulkanMemoryModelDeviceScope);
+                    }
+                    let synchronizes = matches!(inst.op().class(), Class::Barrier | Class::Atomic);
+                    if synchronizes && scope.is_none_or(|scope| scope.args() == [Scope::Subgroup.0]) {
+                        self.add_any_of(&SUBGROUPS);
                     }
                 }
                 _ if operand.kind == OperandKind::ImageOperands

@@ -44,6 +44,7 @@ fn clamp_operand(b: &mut Builder, inst: Id, position: usize, ty: Id) -> Outcome 
         (Op::TypeStruct, _) => index,
         (Op::TypeArray | Op::TypeVectorIdEXT, _) => match (b.arg(ty, 1), b.int_value(b.arg(ty, 1))) {
             (_, Some(count)) => below_constant(b, index, count),
+            (_, None) if b.int_value(index) == Some(0) => index,
             (length, None) => below_value(b, index, length),
         },
         (_, Some(count)) => below_constant(b, index, count.into()),

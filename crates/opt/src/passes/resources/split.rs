@@ -44,6 +44,8 @@ pub(crate) fn split_descriptors(s: &mut Session, levels: Levels) -> Outcome {
     let wholes = wholes.iter().map(|&variable| Part::whole(s.ctx, variable)).collect();
     relocate(s, wholes, &mut |b, part| splitter.locate(b, part.variable, &part.indices))?;
     replace_variables(s.ctx, &splitter.parts);
+    // A buffer must follow its counter.
+    s.ctx.sort_globals();
     Ok(())
 }
 
@@ -128,7 +130,7 @@ impl Splitter {
         }
         let part = add_variable(ctx, ctx.class_of(variable), ty);
         ctx.share_decorations(variable, part);
-        for kind in [Decoration::Binding, Decoration::InputAttachmentIndex] {
+        for kind in [Decoration::Binding, Decoration::InputAttachmentIndex, Decoration::Location] {
             let Some(first) = number(ctx, variable, kind) else { continue };
             let own = offset.saturating_add(first.into()).try_into();
             set_number(

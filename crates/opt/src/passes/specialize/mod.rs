@@ -147,7 +147,9 @@ impl SpecValue {
                 (SpecValue::Bits(bits), _) => Some(*bits),
                 (_, "true") => Some(1),
                 (_, "false") => Some(0),
-                (_, text) => parse_u32(text).map(u64::from).or_else(|| Some((text.parse::<f64>().ok()? != 0.0).into())),
+                (_, text) => parse_u32(text)
+                    .map(u64::from)
+                    .or_else(|| Some((text.parse::<f64>().ok().filter(|number| !number.is_nan())? != 0.0).into())),
             };
         };
         match (self, crate::analysis::values::shape_of(ctx, ty)) {

@@ -7,17 +7,20 @@
 //! New instructions, apart from phis, go into a loose block, and are copied from there to each use.
 
 use super::arms::Agreed;
-use super::descriptors::mark_non_uniform;
+use super::descriptors::{mark_non_uniform, within_bounds};
 use super::dominance::demote_phi;
+use super::handles::Remaker;
 use super::join::{new_phi, set_incoming};
 use super::{Editor, select};
-use crate::analysis::memory::{descriptor_indices, holds_descriptors};
-use crate::analysis::parts::known_part;
+use crate::analysis::facts::Facts;
+use crate::analysis::memory::{Space, descriptor_indices, holds_descriptors, is_ordinary, space_of};
+use crate::analysis::parts::{known_part, variable_around};
 use crate::analysis::passage::{Passage, is_remade};
+use crate::analysis::safety::is_safe;
 use crate::analysis::uniform::{all_agree, deciders};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op};
-use spirel_ir::{Choice, Context, Flow, Id, Loc, Loop, Operand, Raw, RawFlow};
+use spirel_ir::{Changes, Choice, Context, Flow, Id, Loc, Loop, Operand, Raw, RawFlow};
 
 /// How often the operands of a web may turn out to need a web of their own.
 const MOST_LEVELS: usize = 16;
@@ -34,6 +37,8 @@ struct Resolver<'r, 'e> {
     /// The phis that nothing but a variable can stand for.
     demoted: Vec<Id>,
     agreed: Agreed,
+    /// The phis and selects whose undefined entries only stand for other choices, and so are never used.
+    padded: FxHashSet<Id>,
 }
 
 /// The values that a phi or a select chooses among.
@@ -102,6 +107,29 @@ fn recipe(ctx: &Context, value: Id, is_uniform_choice: bool) -> Vec<Operand> {
         .into_iter()
         .chain(ctx.operands(value).enumerate().map(describe))
         .collect()
+}
+
+/// The instructions that compute a value from those at hand, if they are few and give the same anywhere.
+fn steps_to_compute(ctx: &Context, facts: &Facts, value: Id, is_at_hand: &dyn Fn(Id) -> bool) -> Option<Vec<Id>> {
+    const MOST_STEPS: usize = 16;
+    let (mut pending, mut steps) = (vec![value], Vec::new());
+    while let Some(next) = pending.pop() {
+        if is_at_hand(next) || steps.contains(&next) {
+            continue;
+        }
+        let reads_fixed = || {
+            ctx.op(next) == Op::Load
+                && is_ordinary(ctx, next)
+                && ctx.allows(next, Changes::SPECULATE)
+                && variable_around(ctx, ctx.pointer(next)).is_some_and(|root| {
+                    space_of(ctx, facts, root) == Space::ReadOnly && !holds_descriptors(ctx, ctx.pointee_of(root))
+                })
+        };
+        (steps.len() < MOST_STEPS && (is_safe(ctx, next) || reads_fixed())).then_some(())?;
+        steps.push(next);
+        pending.extend(ctx.args(next));
+    }
+    Some(steps)
 }
 
 impl Resolver<'_, '_> {
@@ -209,6 +237,11 @@ impl Resolver<'_, '_> {
         if !is_remade(self.e.ctx, model) {
             return vec![model; web.len()];
         }
+        let has_gap = |&member: &Id| {
+            !self.padded.contains(&member)
+                && alternatives(self.e.ctx, member).into_iter().any(|value| self.e.ctx.op(value) == Op::Undef)
+        };
+        let is_sometimes_unset = web.iter().any(has_gap);
         let copies: Vec<Id> = web.iter().map(|_| self.e.ctx.clone_inst(model)).collect();
         let (is_alike, flow): (FxHashSet<Id>, _) = (alike.iter().copied().collect(), self.e.current_flow());
         for (position, operand) in self.e.ctx.operands(model).enumerate().collect::<Vec<_>>() {
@@ -221,9 +254,25 @@ impl Resolver<'_, '_> {
                 web.iter()
                     .all(|&member| ctx.op(member) == Op::Phi && flow.cfg.block_of(ctx, member).is_some_and(is_after))
             };
-            let is_at_hand = ctx.parent(first).is_none()
-                || (ctx.op(ctx.ty(first)) == Op::TypeInt && self.block_of(&flow, first).is_some_and(comes_first));
-            if is_at_hand && alike.iter().all(|&value| is_same(ctx.arg(value, position))) {
+            let is_at_hand =
+                |value: Id| ctx.parent(value).is_none() || self.block_of(&flow, value).is_some_and(comes_first);
+            let is_index = ctx.op(ctx.ty(first)) == Op::TypeInt;
+            if (is_index || ctx.parent(first).is_none())
+                && alike.iter().all(|&value| is_same(ctx.arg(value, position)))
+                && let Some(steps) = steps_to_compute(ctx, &self.e.facts, first, &is_at_hand)
+            {
+                let is_step = |_: &Context, value: Id| steps.contains(&value);
+                let b = &mut self.e.ctx.builder(self.loose, Loc::NONE);
+                let index = if steps.is_empty() {
+                    first
+                } else {
+                    Remaker::default().remake(b, first, &is_step, &mut |_, _| None)
+                };
+                // It comes to be used on paths where the shader may have known it to be out of bounds.
+                let array = descriptor_indices(b, model).into_iter().find(|found| found.0 == position);
+                let array = array.filter(|_| is_sometimes_unset && !b.is_constant(index));
+                let index = array.and_then(|(_, array)| within_bounds(b, index, array)).unwrap_or(index);
+                copies.iter().for_each(|&copy| self.e.ctx.set_arg(copy, position, index));
                 continue;
             }
             let ty = ctx.ty(first);
@@ -235,6 +284,7 @@ impl Resolver<'_, '_> {
                     None if r.e.ctx.is_plain_type(ty) => r.e.ctx.constant(ty, 0),
                     None => r.e.ctx.undef(ty),
                 });
+            self.padded.extend(twins.iter().filter(|_| !is_sometimes_unset));
             copies.iter().zip(twins).for_each(|(&copy, twin)| self.e.ctx.set_arg(copy, position, twin));
         }
         let warned = alike.iter().copied().filter(|&value| self.e.ctx.is_decorated(value)).collect::<Vec<Id>>();
@@ -351,6 +401,7 @@ impl Editor<'_> {
             new_phis: FxHashMap::default(),
             demoted: Vec::new(),
             agreed: Agreed::default(),
+            padded: FxHashSet::default(),
         };
         for level in 0..=MOST_LEVELS {
             // What is read out of a composite may feed the other webs, so those wait for it.

@@ -48,16 +48,12 @@ pub(super) fn guard_descriptor(b: &mut Builder, facts: &Facts, chain: Id, meant_
         if b.is_constant(index) {
             continue;
         }
-        let (bool_type, ty) = (b.type_bool(), b.ty(index));
+        let ty = b.ty(index);
         let first = b.constant(ty, 0);
-        let guarded = match b.element_count(array).filter(|_| b.width(ty) >= Some(32)) {
+        let guarded = match is_uniform(b, facts, index, Among::All).then(|| within_bounds(b, index, array)).flatten() {
             // This stays uniform, so it asks nothing more of the device.
-            Some(count) if is_uniform(b, facts, index, Among::All) => {
-                let count = b.constant(ty, count.into());
-                let is_within = b.add(Op::ULessThan, bool_type, &[index, count], &[]);
-                select(b, is_within, index, first)
-            }
-            _ => {
+            Some(clamped) => clamped,
+            None => {
                 mark_non_uniform(b, chain);
                 meant_if.iter().fold(index, |index, &(condition, value)| match value {
                     true => select(b, condition, index, first),
@@ -67,4 +63,13 @@ pub(super) fn guard_descriptor(b: &mut Builder, facts: &Facts, chain: Id, meant_
         };
         b.set_arg(chain, position, guarded);
     }
+}
+
+/// An index, or 0 where it is beyond an array, if that has a length.
+pub(super) fn within_bounds(b: &mut Builder, index: Id, array: Id) -> Option<Id> {
+    let (bool_type, ty) = (b.type_bool(), b.ty(index));
+    let count = b.element_count(array).filter(|_| b.width(ty) >= Some(32))?;
+    let [first, count] = [0, count].map(|number| b.constant(ty, number.into()));
+    let is_within = b.add(Op::ULessThan, bool_type, &[index, count], &[]);
+    Some(select(b, is_within, index, first))
 }

@@ -6,8 +6,8 @@ use crate::analysis::parts::variable_around;
 use crate::analysis::safety::{is_safe, is_speculable};
 use crate::editor::{Editor, is_selectable, select};
 use smallvec::SmallVec;
-use spirel_grammar::{Op, SelectionControl};
-use spirel_ir::{Changes, Choice, Flow, Id, Raw, Traits};
+use spirel_grammar::{Op, SelectionControl, StorageClass};
+use spirel_ir::{Changes, Choice, Context, Flow, Id, Raw, Traits};
 
 /// How many instructions of one arm may come to run always.
 const MOST_SPECULATED: usize = 8;
@@ -23,6 +23,10 @@ struct Flattener<'f> {
     flow: &'f Flow,
     /// The joins of the selections that are gone.
     flattened: Vec<bool>,
+}
+
+fn is_light(e: &Editor, inst: Id) -> bool {
+    is_speculable(e.ctx, inst) || (e.ctx.op(inst) == Op::Load && is_always_loadable(e.ctx, &e.facts, inst))
 }
 
 /// Whether an instruction may run in vain where the author asked for that. The author then also
@@ -44,7 +48,50 @@ fn is_safe_on_request(e: &Editor, inst: Id) -> bool {
                 && ctx.element_count(ctx.ty(inst)).is_some()
         }
     };
-    (by_operation && ctx.allows(inst, Changes::SPECULATE)) || is_safe(ctx, inst)
+    let takes_known_handles =
+        || ctx.args(inst).all(|arg| !ctx.contents(ctx.ty(arg)).handle || is_fixed_handle(ctx, arg));
+    (by_operation && ctx.allows(inst, Changes::SPECULATE) && takes_known_handles()) || is_safe(ctx, inst)
+}
+
+/// Whether a handle is the same in all invocations and within bounds, whatever a branch tests.
+fn is_fixed_handle(ctx: &Context, handle: Id) -> bool {
+    let is_bound = |handle: Id| {
+        ctx.op(handle) == Op::Load
+            && variable_around(ctx, ctx.pointer(handle))
+                .is_some_and(|root| ctx.class_of(root) == StorageClass::UniformConstant)
+    };
+    let combined = if ctx.op(handle) == Op::Image { ctx.arg(handle, 0) } else { handle };
+    if ctx.op(combined) == Op::SampledImage { ctx.args(combined).all(is_bound) } else { is_bound(combined) }
+}
+
+/// For each block, whether it heads a selection that is marked `Flatten`, or lies within one that can be flattened whole.
+fn requested(e: &Editor, Flow { cfg, constructs, .. }: &Flow) -> Vec<bool> {
+    let ctx = &*e.ctx;
+    let is_marked = |block: usize| {
+        ctx.merge(cfg.label(block))
+            .is_some_and(|merge| merge.continue_target.is_none() && merge.control & SelectionControl::Flatten.0 != 0)
+    };
+    let mut is_requested: Vec<bool> = cfg.numbers().map(is_marked).collect();
+    if !is_requested.contains(&true) {
+        return is_requested;
+    }
+    let may_run_always = |&inst: &Id| match ctx.op(inst) {
+        Op::Phi | Op::Branch | Op::BranchConditional => true,
+        Op::SelectionMerge => ctx.literal(inst, 1) & SelectionControl::DontFlatten.0 == 0,
+        _ => ctx.is_debug(inst) || is_light(e, inst) || is_safe_on_request(e, inst),
+    };
+    let mut has_obstacle = vec![false; is_requested.len()];
+    for (block, header) in cfg.numbers().rev().filter_map(|block| Some((block, constructs.header(block)?))) {
+        let leaves = |&next: &usize| next < block || cfg.merge(header).is_none_or(|merge| next > merge);
+        has_obstacle[header] |= has_obstacle[block]
+            || cfg.successors(block).iter().any(leaves)
+            || !ctx.insts(cfg.label(block)).iter().all(may_run_always);
+    }
+    for block in cfg.numbers() {
+        is_requested[block] |=
+            constructs.header(block).is_some_and(|header| is_requested[header] && !has_obstacle[header]);
+    }
+    is_requested
 }
 
 impl Flattener<'_> {
@@ -58,11 +105,8 @@ impl Flattener<'_> {
             let (&branch, body) = ctx.insts(label).split_last()?;
             (arm.join > header && ctx.op(branch) == Op::Branch).then_some(())?;
             for &inst in body.iter().filter(|&&inst| !ctx.is_debug(inst) && !ctx.is_removed(inst)) {
-                let is_light = || {
-                    is_speculable(ctx, inst) || (ctx.op(inst) == Op::Load && is_always_loadable(ctx, &e.facts, inst))
-                };
                 room = if is_requested { room } else { room.checked_sub(1)? };
-                (is_light() || (is_requested && is_safe_on_request(e, inst))).then_some(())?;
+                (is_light(e, inst) || (is_requested && is_safe_on_request(e, inst))).then_some(())?;
             }
             arm.blocks.push(label);
             (arm.last, arm.join) = (label, cfg.number(ctx, ctx.arg(branch, 0)));
@@ -113,13 +157,7 @@ impl Flattener<'_> {
 pub(crate) fn flatten(e: &mut Editor) -> bool {
     let flow = e.flow();
     let cfg = &flow.cfg;
-    let mut is_requested = vec![false; cfg.blocks().len()];
-    for block in cfg.numbers() {
-        is_requested[block] = e.ctx.merge(cfg.label(block)).is_some_and(|merge| {
-            let is_within_one = || flow.constructs.header(block).is_some_and(|header| is_requested[header]);
-            merge.continue_target.is_none() && (merge.control & SelectionControl::Flatten.0 != 0 || is_within_one())
-        });
-    }
+    let is_requested = requested(e, &flow);
     let mut flattener = Flattener { flow: &flow, flattened: vec![false; cfg.blocks().len()] };
     for header in cfg.numbers().rev().filter(|&block| cfg.is_reachable(block) && cfg.successors(block).len() == 2) {
         flattener.flatten(e, header, is_requested[header]);

@@ -121,6 +121,17 @@ pub(crate) fn overrule_dont_inline(s: &mut Session) {
     let is_illegal = |&value: &Id| {
         holds_resource(value, StorageClass::Function) || Passage::of(ctx, &s.facts, ctx.ty(value)) == Passage::Split
     };
+    // A choice among handles would split the call, and with it the invocations that meet in the callee.
+    let may_be_chosen = |argument: Id| {
+        let source = if ctx.op(argument) == Op::Load { ctx.pointer(argument) } else { argument };
+        ctx.contents(ctx.ty(argument)).handle
+            && !(ctx.is_variable(ctx.near_root(source)) && ctx.class_of(source) == StorageClass::UniformConstant)
+    };
+    needy.extend(
+        graph.bottom_up().iter().filter(|&&function| {
+            graph.calls_of(function).iter().any(|&call| ctx.args(call).skip(1).any(may_be_chosen))
+        }),
+    );
     let mut overruled = s.definitions();
     overruled
         .retain(|function| needy.contains(function) || ctx.params(*function).iter().chain([function]).any(is_illegal));

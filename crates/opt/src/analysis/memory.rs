@@ -3,7 +3,7 @@
 
 use super::facts::Facts;
 use super::globals::shares_workgroup_memory;
-use super::parts::variable_around;
+use super::parts::{index_within, variable_around};
 use spirel_grammar::{BuiltIn, Decoration, Op, StorageClass};
 use spirel_ir::{AccessBit, Changes, Context, Effects, Id, Traits};
 
@@ -184,7 +184,7 @@ pub(crate) fn may_call(ctx: &Context, facts: &Facts, inst: Id) -> bool {
 }
 
 /// Whether two pointers into one space may refer to the same memory.
-pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
+pub(crate) fn may_alias(ctx: &Context, facts: &Facts, space: Space, a: Id, b: Id) -> bool {
     let (root_a, root_b) = (ctx.near_root(a), ctx.near_root(b));
     if root_a != root_b {
         let both = |test: &dyn Fn(Id) -> bool| test(root_a) && test(root_b);
@@ -201,9 +201,24 @@ pub(crate) fn may_alias(ctx: &Context, space: Space, a: Id, b: Id) -> bool {
     // Two descriptors of an array may be bound to overlapping parts of one buffer.
     let may_overlap =
         space == Space::Buffer && picks_descriptor(ctx, base) && ctx.indices(a).next() != ctx.indices(b).next();
+    // With addresses, an index out of bounds can undo a difference before it.
+    let is_physical = facts.physical || ctx.class_of(a) == StorageClass::PhysicalStorageBuffer;
+    let shared = if is_physical { last_loose_index(ctx, base, a).max(last_loose_index(ctx, other_base, b)) } else { 0 };
+    let pairs = ctx.indices(a).zip(ctx.indices(b));
     base != other_base
         || may_overlap
-        || !ctx.indices(a).zip(ctx.indices(b)).any(|(left, right)| always_differ(ctx, left, right))
+        || pairs.clone().take(shared).any(|(left, right)| left != right)
+        || !pairs.skip(shared).any(|(left, right)| always_differ(ctx, left, right))
+}
+
+/// The position of a chain's last index that may be out of bounds, or 0.
+fn last_loose_index(ctx: &Context, base: Id, chain: Id) -> usize {
+    let (mut ty, mut last) = (ctx.pointee_of(base), 0);
+    for (position, index) in ctx.indices(chain).enumerate() {
+        last = if index_within(ctx, ty, index).is_some() { last } else { position };
+        ty = ctx.indexed_type(ty, [index]);
+    }
+    last
 }
 
 /// Whether a type is an array of buffers or handles, at any depth.
@@ -243,7 +258,9 @@ fn always_differ(ctx: &Context, a: Id, b: Id) -> bool {
     };
     let ((base_a, offset_a), (base_b, offset_b)) = (split(a), split(b));
     // Far apart, addresses could wrap around to meet.
-    base_a == base_b && (1..1 << 24).contains(&offset_a.abs_diff(offset_b))
+    base_a == base_b
+        && ctx.width(ctx.ty(a)) == ctx.width(ctx.ty(b))
+        && (1..1 << 24).contains(&offset_a.abs_diff(offset_b))
 }
 
 /// Whether a load gives the same value anywhere, and cannot fail where the program would not have run it.

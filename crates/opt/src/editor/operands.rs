@@ -1,6 +1,7 @@
 //! Operands that make a module invalid once they are certain constants, even where they are never used.
 
 use super::{Editor, Session};
+use crate::analysis::facts::Facts;
 use crate::analysis::memory::is_block;
 use crate::analysis::passage::Passage;
 use spirel_grammar::{Capability, ExecutionMode, Op, RayFlags, StorageClass};
@@ -12,6 +13,16 @@ fn is_negative(ctx: &Context, id: Id) -> bool {
         && ctx.is_signed_type(ctx.ty(id))
 }
 
+/// Whether a variable pointer has become undefined. No access may go through that, though one may through a null pointer.
+fn is_unset_pointer(ctx: &Context, facts: &Facts, value: Id) -> bool {
+    let ty = ctx.ty(value);
+    ctx.op(value) == Op::Undef
+        && facts.buffer_pointers_vary
+        && ctx.is_pointer_type(ty)
+        && ctx.contents(ty).logical_pointer
+        && Passage::of(ctx, facts, ty) == Passage::Direct
+}
+
 impl Editor<'_> {
     #[inline]
     pub(super) fn may_have_bad_operand(&self, inst: Id) -> bool {
@@ -21,7 +32,12 @@ impl Editor<'_> {
             _ if ctx.is_debug(inst) => ctx
                 .args(inst)
                 .any(|arg| ctx.op(arg) == Op::Undef && Passage::of(ctx, &self.facts, ctx.ty(arg)) != Passage::Direct),
-            _ => ctx.indices(inst).any(|index| is_negative(ctx, index)) || refused_constant(ctx, inst).is_some(),
+            _ => {
+                ctx.indices(inst).any(|index| is_negative(ctx, index))
+                    || refused_constant(ctx, inst).is_some()
+                    || (self.facts.buffer_pointers_vary
+                        && ctx.args(inst).any(|arg| is_unset_pointer(ctx, &self.facts, arg)))
+            }
         }
     }
 
@@ -31,6 +47,11 @@ impl Editor<'_> {
                 self.ctx.remove(inst);
                 continue;
             }
+            let facts = self.facts;
+            self.ctx.map_args(
+                inst,
+                |ctx, arg| if is_unset_pointer(ctx, &facts, arg) { ctx.null(ctx.ty(arg)) } else { arg },
+            );
             unsign_negative_indices(self.ctx, inst);
             while let Some(position) = refused_constant(self.ctx, inst) {
                 hide_constant(self.ctx, inst, position);

@@ -55,6 +55,11 @@ pub(super) fn rounds(operation: Operation) -> bool {
 }
 
 impl Declarations<'_> {
+    /// Whether all memory is bytes at addresses, as in C.
+    pub fn is_physical(&self) -> bool {
+        matches!(self.addressing, AddressingModel::Physical32 | AddressingModel::Physical64)
+    }
+
     /// The slot of operand `index`.
     pub(super) fn operand(&self, args: &[u32], index: usize) -> Result<Slot> {
         self.registers.slot(word(args, index)?)
@@ -275,7 +280,7 @@ impl Declarations<'_> {
         let base = self.operand(args, 0)?;
         let storage = self.pointee(base.ty)?.0;
         // Kernels use arrays as C does, so only a whole object's bounds hold.
-        let physical = matches!(self.addressing, AddressingModel::Physical32 | AddressingModel::Physical64);
+        let physical = self.is_physical();
         let (mut offset, mut marks, mut indices) = (0u64, State::default(), Vec::new());
         for (position, &id) in args.iter().enumerate().skip(1) {
             let constant = self.constant(id);

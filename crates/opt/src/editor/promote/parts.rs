@@ -6,7 +6,7 @@ use crate::analysis::facts::Facts;
 use crate::analysis::memory::{is_ordinary, is_volatile};
 use crate::analysis::passage::Passage;
 use crate::editor::Budget;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Changes, Context, Dominators, Flow, Id, Table, Traits};
 use std::ops::{Index, IndexMut, Range};
@@ -63,6 +63,8 @@ pub(super) struct Parts<'t> {
     pub dominators: &'t Dominators,
     /// How many instructions the function has, without debug information.
     pub code_size: usize,
+    /// The target and the source of each `OpCopyMemory`.
+    copies: Vec<[Id; 2]>,
     pointers: Vec<Pointer>,
     /// For an instruction, its place in `pointers` plus one.
     pointer_numbers: &'t mut Table<u32>,
@@ -89,7 +91,7 @@ impl IndexMut<usize> for Parts<'_> {
 /// Whether an initializer shows its parts at every depth. Taking any other apart needs instructions,
 /// which cannot stand among the variables.
 fn comes_apart(ctx: &Context, initializer: Id) -> bool {
-    let (mut pending, mut seen) = (vec![initializer], rustc_hash::FxHashSet::default());
+    let (mut pending, mut seen) = (vec![initializer], FxHashSet::default());
     while let Some(value) = pending.pop() {
         match ctx.op(value) {
             _ if !matches!(ctx.op(ctx.ty(value)), Op::TypeStruct | Op::TypeArray | Op::TypeMatrix) => {}
@@ -122,10 +124,10 @@ impl<'t> Parts<'t> {
         let mut variables = promotion.only.unwrap_or(ctx.insts(flow.cfg.label(0))).iter().filter(is_local).peekable();
         variables.peek()?;
         table.clear();
-        let (all, stores, pointers, by_index, sorted) = Default::default();
+        let (all, stores, copies, pointers, by_index, sorted) = Default::default();
         let dominators = flow.dominators();
         let mut parts =
-            Parts { all, stores, dominators, code_size: 0, pointers, pointer_numbers: table, by_index, sorted };
+            Parts { all, stores, dominators, code_size: 0, copies, pointers, pointer_numbers: table, by_index, sorted };
         variables.for_each(|&variable| parts.add_root(ctx, variable));
         for (block, &label) in flow.cfg.blocks().iter().enumerate() {
             ctx.insts(label).iter().for_each(|&inst| parts.scan(ctx, promotion, block as u32, inst));
@@ -135,6 +137,9 @@ impl<'t> Parts<'t> {
             flow.cfg.blocks().iter().flat_map(|&label| ctx.phis(label)).filter(|&&phi| ctx.is_pointer_type(ctx.ty(phi)))
         {
             ctx.args(phi).for_each(|value| parts.escape(value));
+        }
+        if facts.physical {
+            parts.keep_padding(ctx);
         }
         parts.decide(ctx, facts, promotion, budget);
         parts.changes_any().then_some(parts)
@@ -149,6 +154,20 @@ impl<'t> Parts<'t> {
     pub fn keep_in_memory(&mut self, parts: &[usize]) {
         parts.iter().for_each(|&part| self[part].pinned = true);
         self.find_holders();
+    }
+
+    /// A copy carries the bytes between members too, as unions need, and a value does not. So a variable that
+    /// hands a copy on stays in memory.
+    fn keep_padding(&mut self, ctx: &Context) {
+        let may_pad = |ty: Id| match ctx.op(ty) {
+            Op::TypeStruct => ctx.args(ty).any(|member| member != ctx.arg(ty, 0)),
+            _ => ctx.lane_count(ty) == Some(3),
+        };
+        let padded: Vec<[Id; 2]> =
+            self.copies.iter().copied().filter(|&[to, _]| ctx.type_contains(ctx.pointee_of(to), may_pad)).collect();
+        let [targets, sources]: [FxHashSet<usize>; 2] = [0, 1]
+            .map(|side| padded.iter().filter_map(|copy| Some(self[self.pointer(copy[side])?.part].root)).collect());
+        targets.intersection(&sources).for_each(|&root| self[root].pinned = true);
     }
 
     fn find_holders(&mut self) {
@@ -209,6 +228,7 @@ impl<'t> Parts<'t> {
                     && is_ordinary(ctx, inst)
                     && ctx.pointee(ctx.ty(ctx.arg(inst, 0))) == ctx.pointee(ctx.ty(ctx.arg(inst, 1))) =>
             {
+                self.copies.push([ctx.pointer(inst), ctx.stored(inst)]);
                 self.note_access(ctx.arg(inst, 1), block, false);
                 self.note_access(ctx.arg(inst, 0), block, true);
             }

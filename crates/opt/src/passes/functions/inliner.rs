@@ -1,10 +1,11 @@
 //! Writes one function out again, with the bodies of its planned callees in the places of their calls.
 
 use super::inlined_at::Scopes;
+use crate::analysis::survey::number;
 use crate::editor::Editor;
 use crate::passes::flow::merge_returns;
 use rustc_hash::FxHashMap;
-use spirel_grammar::{Decoration, FunctionParameterAttribute, Op, ShaderDebugOp};
+use spirel_grammar::{Decoration, FunctionParameterAttribute, MemoryAccess, Op, ShaderDebugOp};
 use spirel_ir::{Context, Decorated, Id, Raw};
 
 /// How a callee's body gets to a call.
@@ -204,8 +205,11 @@ impl<'s, 'a> Inliner<'s, 'a> {
         }
         let own = ctx.create_local(ctx.pointee_of(param));
         ctx.set_ty(own, ctx.ty(param));
-        ctx.copy_decorations(param, own, |decorated| decorated.kind == Decoration::Alignment);
-        let copy = ctx.create(Op::CopyMemory, Id::NONE, &[own, argument], &[]);
+        ctx.copy_decorations(param, own, |decorated| {
+            matches!(decorated.kind, Decoration::Alignment | Decoration::AlignmentId)
+        });
+        let operands = if may_be_misaligned(ctx, param) { &[MemoryAccess::Aligned.0, 1][..] } else { &[] };
+        let copy = ctx.create(Op::CopyMemory, Id::NONE, &[own, argument], operands);
         ctx.set_loc(copy, ctx.loc(call));
         self.variables.push(own);
         self.out.push(copy);
@@ -259,4 +263,16 @@ fn describes_inlined_code(ctx: &Context, inst: Id) -> bool {
         Some(ShaderDebugOp::DebugDeclare) => matches!(ctx.op(ctx.arg(inst, 3)), Op::Variable | Op::FunctionParameter),
         _ => true,
     }
+}
+
+/// Whether a pointer parameter states an alignment that may be less than its pointee's own.
+fn may_be_misaligned(ctx: &Context, param: Id) -> bool {
+    let needs_more = |stated: u32| {
+        ctx.type_contains(ctx.pointee_of(param), |ty| match ctx.lane_count(ty).zip(ctx.width(ty)) {
+            Some((lanes, width)) => lanes.next_power_of_two() * width / 8 > stated,
+            None => ctx.is_pointer_type(ty) && stated < 8,
+        })
+    };
+    ctx.has_decoration(param, Decoration::AlignmentId)
+        || number(ctx, param, Decoration::Alignment).is_some_and(needs_more)
 }

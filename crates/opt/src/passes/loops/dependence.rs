@@ -122,7 +122,7 @@ pub(super) fn keeps_order(
         return true;
     }
     if root != other_root {
-        return space == other_space && !may_alias(ctx, space, root, other_root);
+        return space == other_space && !may_alias(ctx, &e.facts, space, root, other_root);
     }
     let [Some(first), Some(second)] = bodies else { return false };
     // Indices into a variable stay within their arrays. From any other pointer, only whole steps are sure to be apart.

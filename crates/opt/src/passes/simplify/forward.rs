@@ -106,7 +106,7 @@ impl Simplifier<'_> {
         let mut version = self.memory.current[space as usize];
         for _ in 0..MOST_STORES {
             let Version { store, previous } = self.memory.versions[version as usize];
-            if store.is_none() || may_alias(self.ctx, space, pointer, self.ctx.pointer(store)) {
+            if store.is_none() || may_alias(self.ctx, &self.facts, space, pointer, self.ctx.pointer(store)) {
                 break;
             }
             version = previous;

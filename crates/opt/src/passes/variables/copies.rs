@@ -8,7 +8,7 @@ use crate::analysis::uniform::{Among, is_uniform, may_load_again};
 use crate::editor::Editor;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use spirel_grammar::{ExtSet, GlslOp, Op, StorageClass};
+use spirel_grammar::{Decoration, ExtSet, GlslOp, Op, StorageClass};
 use spirel_ir::{Chain, Changes, Context, Flow, Id, Operand, Roots, Traits};
 
 /// The most parts that are compared to recognize a copy made part by part.
@@ -198,6 +198,7 @@ pub(crate) fn propagate_copies(e: &mut Editor) -> bool {
         let fits = |&reader: &Id| {
             precedes(e, store, reader)
                 && place.loads.iter().all(|&load| may_load_again(e.ctx, &e.facts, flow, load, reader))
+                && !(e.facts.physical && counts_on_alignment(e.ctx, variable, reader))
                 && may_index(e, &place, reader)
                 && (same_type
                     || e.ctx.op(reader) != Op::Load
@@ -240,6 +241,13 @@ fn may_index(e: &Editor, place: &Place, reader: Id) -> bool {
     };
     let must_agree = class == StorageClass::PushConstant || (are_descriptors && class != StorageClass::UniformConstant);
     (!place.is_reshaped || picks_members()) && (!are_descriptors || may_pick_descriptor()) && (!must_agree || agree())
+}
+
+/// Whether a reader of a kernel's variable may rely on an alignment that other memory lacks.
+fn counts_on_alignment(ctx: &Context, variable: Id, reader: Id) -> bool {
+    ctx.is_decorated(reader)
+        || (ctx.op(reader) == Op::Load && ctx.arg_count(reader) > 1)
+        || ctx.contents(ctx.pointee_of(variable)).may_have(Decoration::CPacked)
 }
 
 fn is_layout_free(ctx: &Context, ty: Id) -> bool {

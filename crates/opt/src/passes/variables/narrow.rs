@@ -6,7 +6,7 @@ use crate::analysis::users::LocalUsers;
 use crate::editor::Editor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use spirel_grammar::{Op, StorageClass};
+use spirel_grammar::{Decoration, Op, StorageClass};
 use spirel_ir::{Builder, Context, Id};
 use std::collections::BTreeMap;
 
@@ -41,7 +41,9 @@ pub(crate) fn narrow_loads(e: &mut Editor, narrowing: Narrowing) -> bool {
             ctx.arg_count(load) == 1 && is_ordinary(ctx, load) && ctx.pointee_of(ctx.pointer(load)) == ctx.ty(load);
         let extracts = users.of(load);
         let is_sparse = || used_share(ctx, load, extracts) < narrowing.threshold;
+        // The members of a packed struct may be misaligned.
         is_plain
+            && !ctx.contents(ctx.ty(load)).may_have(Decoration::CPacked)
             && !extracts.is_empty()
             && (ctx.contents(ctx.ty(load)).handle
                 || (extracts.iter().all(|&user| ctx.op(user) == Op::CompositeExtract) && is_sparse()))

@@ -249,7 +249,8 @@ fn shared_pointer<'a>(i: &At<'a>, n: usize) -> Check<&'a Type<'a>> {
 
 /// Checks the pointer of a matrix transfer, and the memory operands at `n`.
 fn shared(i: &At<'_>, n: usize, refused: M) -> Check<usize> {
-    of_own_extension(i, if i.id() != 0 { i.result } else { i.t(1) })?;
+    let matrix = if i.id() != 0 { i.result } else { i.t(1) };
+    of_own_extension(i, matrix)?;
     if i.id() == 0 {
         memory::writes_through(i, 0);
     }
@@ -257,7 +258,7 @@ fn shared(i: &At<'_>, n: usize, refused: M) -> Check<usize> {
     if pointer.element != 0 && !matches!(i.op, Op::CooperativeMatrixLoadTensorNV | Op::CooperativeMatrixStoreTensorNV) {
         i.takes(0, NUMBERS.pointer())?;
     }
-    if n < i.args.len() { memory::operands(i, n, &[pointer], refused, &Type::NONE) } else { Ok(n) }
+    if n < i.args.len() { memory::operands(i, n, &[pointer], refused, matrix) } else { Ok(n) }
 }
 
 fn array_pointer(i: &At<'_>, n: usize) -> Check {

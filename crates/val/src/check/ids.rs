@@ -35,7 +35,7 @@ impl Takes {
             Op::Function | Op::CooperativeMatrixLengthNV | Op::CooperativeMatrixLengthKHR | Op::ConstantSizeOfEXT
             | Op::AbortKHR | Op::SizeOf | Op::TypeStructContinuedINTEL | Op::UntypedVariableLengthArrayINTEL => is::TYPE,
             Op::Phi => is::UNTYPED | FORWARD,
-            Op::FunctionCall => is::FUNCTION | POINTER | is::COMBINED,
+            Op::FunctionCall => is::FUNCTION | POINTER,
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => POINTER,
             Op::Load | Op::CopyMemory | Op::CopyMemorySized => POINTER | is::UNTYPED,
             Op::Store => POINTER | is::SMALL | is::UNTYPED,

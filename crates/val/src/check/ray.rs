@@ -28,8 +28,8 @@ for n in (0..i.args.len().min(2)).filter(|&n| i.pointee(i.t(n)).is(RAY_QUERY.or(
         // spirv-val asks this only of the instructions of ray queries.
         i.warn_if(!i.name().starts_with("OpRayQuery"), || {
             let source = i.op_of(i.arg(n));
-            let is_object = matches!(source, Op::Variable | Op::FunctionParameter | Op::AccessChain);
-            ensure!(is_object, Operand, "{} must be a variable, a parameter or an OpAccessChain, not an {source}", i.operand(n));
+            let is_object = matches!(source, Op::Variable | Op::FunctionParameter | Op::AccessChain | Op::InBoundsAccessChain);
+            ensure!(is_object, Operand, "{} must be a variable, a parameter or an access chain, not an {source}", i.operand(n));
             Ok(())
         })?;
     }

@@ -344,7 +344,9 @@ impl<'m> Facts<'m> {
                 | Decoration::OffsetIdEXT
                 | Decoration::ArrayStride
                 | Decoration::ArrayStrideIdEXT
-                | Decoration::MatrixStride => ty.has |= has::OFFSET_OR_STRIDE,
+                | Decoration::MatrixStride
+                | Decoration::RowMajor
+                | Decoration::ColMajor => ty.has |= has::OFFSET_OR_STRIDE,
                 _ => {}
             }
         }

@@ -111,7 +111,7 @@ fn is_misfit(facts: &Facts<'_>, class: S, ty: &Type<'_>) -> bool {
 
 /// Whether a type has offsets or strides without being a block.
 fn is_loose(ty: &Type<'_>) -> bool {
-    ty.holds(has::OFFSET_OR_STRIDE) && !ty.holds(has::BLOCK)
+    ty.holds(has::OFFSET_OR_STRIDE) && !ty.is_any_block()
 }
 
 impl Layouts<'_> {
@@ -151,16 +151,18 @@ impl Layouts<'_> {
                 && facts.has(C::DescriptorHeapEXT)
                 && !facts.is_variable(inst.id());
             let is_loose = class == S::Workgroup && inst.op() == Op::Variable && is_loose(ty);
-            if !is_heap
-                && (is_loose || is_misfit(facts, class, ty) || is_misfit(facts, class, pointer))
-                && reported.insert((class, ty.innermost))
-            {
-                self.at(Some(inst.index()), || {
-                    fail!(
-                        BlockLayout["None-10684"],
-                        "{class} storage has no explicit layout, but {ty} or {pointer} has one"
-                    )
-                });
+            let is_wrong = is_loose || (is_untyped || facts.is_variable(inst.id())) && is_misfit(facts, class, ty);
+            let is_doubtful = || is_misfit(facts, class, ty) || is_misfit(facts, class, pointer);
+            let refuse = || {
+                fail!(
+                    BlockLayout["None-10684"],
+                    "{class} storage has no explicit layout, but {ty} or {pointer} has one"
+                )
+            };
+            if !is_heap && is_wrong && reported.insert((class, ty.innermost, true)) {
+                self.at(Some(inst.index()), refuse);
+            } else if !is_heap && !is_wrong && is_doubtful() && reported.insert((class, ty.innermost, false)) {
+                facts.advise(inst.index(), refuse);
             }
             let is_placed = is_untyped || class == S::PhysicalStorageBuffer || inst.op() == Op::BufferPointerEXT;
             if is_placed && (ty.is_array() || ty.is_struct()) {

@@ -167,7 +167,7 @@ fn mesh_output(facts: &Facts<'_>, entry: &EntryPoint<'_>, variable: u32, applied
     if let Some(&[count]) = facts.mode(entry.function, M::OutputPrimitivesEXT).filter(|_| ty.is_array()) {
         let number = if applied.member.is_some() { block } else { array };
         ensure!(
-            ty.count == count,
+            ty.count == count || topology.is_some() && ty.counts(count),
             BuiltIn[&vuid(built_in, number)],
             "{built_in} has {} elements, but OutputPrimitivesEXT is {count}",
             ty.count

@@ -55,7 +55,7 @@ pub fn check(facts: &Facts<'_>) {
             });
         }
     }
-    if !rounded.is_empty() && !facts.has(C::FloatControls2) {
+    if !rounded.is_empty() {
         facts
             .module
             .insts()
@@ -312,11 +312,7 @@ fn meaning(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
         D::FPRoundingMode if facts.vulkan => {
             let stores_halves =
                 facts.has_any(&[C::StorageBuffer16BitAccess, C::StoragePushConstant16, C::StorageInputOutput16]);
-            ensure!(
-                stores_halves || facts.has(C::FloatControls2),
-                Capability,
-                "{kind} needs a capability for 16-bit storage, or FloatControls2"
-            );
+            ensure!(stores_halves, Capability, "{kind} needs a capability for 16-bit storage");
             let mode = FPRoundingMode(value);
             ensure!(
                 matches!(mode, FPRoundingMode::RTE | FPRoundingMode::RTZ),
@@ -350,6 +346,7 @@ fn access(facts: &Facts<'_>, id: u32, kind: D) -> Check {
         _ if ty.op == Op::TypeImage && (class == S::UniformConstant || facts.options.before_hlsl_legalization) => {
             ty.arg(5) == 2 || ty.arg(5) == 0 && facts.options.before_hlsl_legalization
         }
+        S::TileAttachmentQCOM => ty.op == Op::TypeImage,
         S::Uniform | S::StorageBuffer => ty.is_any_block() || facts.type_of(id).element == 0,
         S::UniformConstant => ty.op == Op::TypeTensorARM || facts.type_of(id).element == 0,
         S::Function | S::Private => kind == D::NonWritable && facts.since(4) && facts.is_variable(id),

@@ -4,7 +4,7 @@ use super::float::FloatModel;
 use super::passage::Passage;
 use super::survey::code;
 use crate::Options;
-use spirel_grammar::{AddressingModel, Capability, ExtSet, Op};
+use spirel_grammar::{AddressingModel, Capability, ExtSet, MemoryModel, Op};
 use spirel_ir::{AccessBit, Context, Id, Section};
 
 /// What holds for the whole module, until a pass changes its declarations.
@@ -14,6 +14,8 @@ pub(crate) struct Facts {
     pub structured: bool,
     /// Pointer arithmetic can reach any part of a variable from any other.
     pub physical: bool,
+    /// Workgroup memory is coherent without a mark, as GLSL's shared variables are, so a loop may wait on it.
+    pub coherent_workgroups: bool,
     /// Built-ins that name the subgroup can change during an invocation.
     pub ray_tracing: bool,
     /// Some call passes a pointer of another type than the parameter's, as HLSL compilers' raw output does.
@@ -46,6 +48,7 @@ impl Facts {
                 AddressingModel(ctx.literal(model, 0)),
                 AddressingModel::Physical32 | AddressingModel::Physical64
             ),
+            coherent_workgroups: MemoryModel(ctx.literal(model, 1)) == MemoryModel::GLSL450,
             ray_tracing: ctx.has_capability(Capability::RayTracingKHR) || ctx.has_capability(Capability::RayTracingNV),
             mislabelled_pointers: false,
             unknown_accesses: false,

@@ -141,6 +141,12 @@ pub(crate) fn is_ordinary(ctx: &Context, access: Id) -> bool {
         && !touches_marked(ctx, access, Decoration::Coherent)
 }
 
+/// Whether a read may come to see another invocation's store, with no barrier between them.
+pub(crate) fn may_be_awaited(ctx: &Context, facts: &Facts, read: Id) -> bool {
+    let is_shared = || ctx.op(read) == Op::Load && ctx.class_of(ctx.pointer(read)) == StorageClass::Workgroup;
+    !is_ordinary(ctx, read) || (facts.coherent_workgroups && is_shared())
+}
+
 /// [`Context::effects`], counting what decorations make volatile or leave unknown.
 #[inline]
 pub(crate) fn effects(ctx: &Context, inst: Id) -> Effects {

@@ -3,7 +3,7 @@
 
 use crate::analysis::facts::Facts;
 use crate::analysis::globals::shares_workgroup_memory;
-use crate::analysis::memory::{effects, is_ordinary, is_volatile, may_call};
+use crate::analysis::memory::{effects, is_volatile, may_be_awaited, may_call};
 use crate::analysis::parts::NO_LANE;
 use crate::analysis::safety::is_lanewise;
 use crate::editor::Editor;
@@ -46,6 +46,7 @@ pub(crate) fn lone_entries(ctx: &Context, facts: &Facts) -> FxHashSet<Id> {
 
 struct Marker<'s> {
     ctx: &'s Context,
+    facts: Facts,
     flow: &'s Flow,
     sweep: Sweep,
     /// With [`Sweep::is_alone`], the global variables that are not the function's own all the same.
@@ -70,6 +71,7 @@ pub(crate) fn sweep(e: &mut Editor, sweep: Sweep) -> bool {
     let (live_blocks, first_inner, next_inner) = (vec![false; count], vec![0; count], vec![0; count]);
     let mut marker = Marker {
         ctx: e.ctx,
+        facts: e.facts,
         flow,
         sweep,
         escaping: sweep.is_alone.then(|| e.shared.escaping(e.ctx)),
@@ -106,7 +108,7 @@ impl Marker<'_> {
                         && effects.is_removable() =>
                     {
                         // A loop may be waiting for another invocation's store.
-                        let waits = |_: &usize| effects.has(Effects::READS) && !is_ordinary(ctx, inst);
+                        let waits = |_: &usize| effects.has(Effects::READS) && may_be_awaited(ctx, &self.facts, inst);
                         roots.extend(own_loop.filter(waits).map(|header| ctx.terminator(cfg.label(header))));
                     }
                     None => roots.push(inst),

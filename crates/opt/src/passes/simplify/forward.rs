@@ -76,8 +76,10 @@ impl Simplifier<'_> {
             memory.current = memory.at_exit[first];
             let is_loop = cfg.predecessors(block).last().is_some_and(|&from| from >= block);
             let last = cfg.continue_target(block).and(cfg.merge(block)).unwrap_or(cfg.blocks().len()) - 1;
+            let may_wait = is_loop && self.facts.coherent_workgroups;
             let changes = |&space: &usize| {
-                sources.iter().any(|&from| memory.at_exit[from][space] != memory.current[space])
+                (may_wait && space == Space::Workgroup as usize)
+                    || sources.iter().any(|&from| memory.at_exit[from][space] != memory.current[space])
                     || (is_loop && memory.writers[last.max(block)][space] != memory.writers[block - 1][space])
             };
             changed = (0..WRITABLE_SPACES).filter(changes).fold(0, |bits, space| bits | 1 << space);

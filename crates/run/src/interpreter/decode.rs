@@ -16,7 +16,7 @@ use crate::declarations::{Declarations, Variable};
 use crate::error::{Result, invalid, unsupported};
 use crate::hazard::Hazard;
 use crate::outline::{WHOLE, is_annotation};
-use crate::types::Ty;
+use crate::types::{Kind, Ty};
 use crate::{EntryPoint, State};
 use rustc_hash::FxHashMap;
 use spirel_binary::Inst;
@@ -468,7 +468,8 @@ impl<'d, 'm> Decoder<'d, 'm> {
             return self.call_import(&self.d.import_name(args[0]), !is_pure);
         }
         let callee = self.callee(args[0])?;
-        for (index, &Slot { at, count, .. }) in callee.parameters.iter().enumerate() {
+        for (index, &Slot { at, count, ty, .. }) in callee.parameters.iter().enumerate() {
+            self.require_same_layout(self.d.operand(args, 1 + index)?.ty, ty)?;
             self.emit_pure(Pure::Copy { to: at, from: self.d.sized(args, 1 + index, count)?, count });
         }
         if callee.waits {
@@ -481,6 +482,21 @@ impl<'d, 'm> Decoder<'d, 'm> {
             self.emit_pure(Pure::copy(to.at, callee.result));
         }
         Ok(())
+    }
+
+    /// Before legalization, HLSL compilers pass a pointer into a buffer for one to a local variable.
+    fn require_same_layout(&mut self, argument: Ty, parameter: Ty) -> Result<()> {
+        let types = &self.d.types;
+        let (&Kind::Pointer(_, given), &Kind::Pointer(_, taken)) = (&types[argument].kind, &types[parameter].kind)
+        else {
+            return Ok(());
+        };
+        let mut leaves = |pointee: u32| types.leaves(types.of(pointee), &mut self.layouts);
+        let offset = |piece: &Piece| piece.offset;
+        if given == taken || leaves(given)?.iter().map(offset).eq(leaves(taken)?.iter().map(offset)) {
+            return Ok(());
+        }
+        Err(unsupported("an argument that points to another layout than its parameter"))
     }
 
     fn branch(&mut self, label: u32) -> Result<()> {

@@ -27,6 +27,7 @@ pub(crate) use control::Cursor;
 pub(crate) use finish::demote_long_phis;
 pub(crate) use join::{gather_edges, is_selectable, select};
 pub(crate) use promote::{Promotion, promote};
+pub(crate) use retype::split_copy;
 pub(crate) use session::{Session, Shared, Watcher};
 
 use crate::Options;

@@ -4,7 +4,7 @@
 use super::{Budget, Editor};
 use crate::analysis::users::LocalUsers;
 use spirel_grammar::{Op, ShaderDebugOp};
-use spirel_ir::{Builder, Context, Id};
+use spirel_ir::{Builder, Context, Id, Mask};
 
 /// About what copying one part takes, in words.
 const PART_WORDS: usize = 6;
@@ -78,6 +78,10 @@ fn retype_pointer(b: &mut Builder, inst: Id) -> bool {
         }
         (Op::Load, _) => return differs(b, inst),
         (Op::Store, _) => return differs(b, b.stored(inst)),
+        (Op::CopyMemory, _) => {
+            let [to, from] = [b.pointer(inst), b.stored(inst)].map(|pointer| b.pointee_of(pointer));
+            return to.is_some() && from.is_some() && to != from && split_copy(b, inst).is_some();
+        }
         // Only a variable or a parameter can be declared.
         _ if b.debug_op(inst) == Some(ShaderDebugOp::DebugDeclare) && b.chain(b.arg(inst, 3)).is_some() => {
             b.remove(inst)
@@ -85,6 +89,17 @@ fn retype_pointer(b: &mut Builder, inst: Id) -> bool {
         _ => {}
     }
     false
+}
+
+/// Turns a copy into a store, and returns the load that now comes before it.
+pub(crate) fn split_copy(b: &mut Builder, copy: Id) -> Option<Id> {
+    let (target, source, [writing, reading]) = (b.pointer(copy), b.stored(copy), Mask::of_copy(b, copy)?);
+    let ty = b.pointee_of(source).some().unwrap_or(b.pointee_of(target));
+    let load = b.add(Op::Load, ty, &[source], &[]);
+    b.rewrite(copy, Op::Store, &[target, load], &[]);
+    Mask::write(b, load, &[reading]);
+    Mask::write(b, copy, &[writing]);
+    Some(load)
 }
 
 /// A struct or array as one of the same shape and another layout.

@@ -2,9 +2,9 @@
 //! `Coherent` and `Volatile` decorations said.
 
 use super::coherence::{COHERENT, Coherence, VOLATILE};
-use super::{result_pointer, split_copy, store_second_result};
+use super::{result_pointer, store_second_result};
 use crate::analysis::survey::{code_of, entries, model_of};
-use crate::editor::Session;
+use crate::editor::{Session, split_copy};
 use crate::error::Outcome;
 use spirel_grammar::{
     Capability, Decoration, ExecutionModel, ImageOperands, MemoryAccess, MemoryModel, MemorySemantics as M,

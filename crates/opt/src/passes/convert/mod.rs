@@ -12,7 +12,7 @@ pub(crate) mod untyped;
 use crate::editor::Session;
 use crate::error::Outcome;
 use spirel_grammar::{ExtSet, GlslOp, Op, Version};
-use spirel_ir::{Builder, Context, Id, Mask, Operand, Section};
+use spirel_ir::{Builder, Context, Id, Operand, Section};
 
 /// Raises the module to SPIR-V 1.3, which has subgroups and allows the Vulkan memory model.
 fn require_1_3(s: &mut Session) -> Outcome {
@@ -40,15 +40,4 @@ fn store_second_result(b: &mut Builder, inst: Id) -> Id {
     b.rewrite(inst, Op::CompositeExtract, &[pair], &[0]);
     let second = b.extract(pair, &[1]);
     b.store(pointer, second)
-}
-
-/// Turns a copy into a store, and returns the load that now comes before it.
-fn split_copy(b: &mut Builder, copy: Id) -> Option<Id> {
-    let (target, source, [writing, reading]) = (b.pointer(copy), b.stored(copy), Mask::of_copy(b, copy)?);
-    let ty = b.pointee_of(source).some().unwrap_or(b.pointee_of(target));
-    let load = b.add(Op::Load, ty, &[source], &[]);
-    b.rewrite(copy, Op::Store, &[target, load], &[]);
-    Mask::write(b, load, &[reading]);
-    Mask::write(b, copy, &[writing]);
-    Some(load)
 }

@@ -1,9 +1,9 @@
 //! Makes the pointers into explicitly laid out memory untyped.
 
-use super::{result_pointer, split_copy, store_second_result};
+use super::{result_pointer, store_second_result};
 use crate::analysis::memory::block_type;
 use crate::analysis::survey::variables;
-use crate::editor::Session;
+use crate::editor::{Session, split_copy};
 use crate::error::Outcome;
 use crate::passes::peephole::joined_chain;
 use rustc_hash::FxHashSet;

@@ -25,6 +25,11 @@ fn may_repeat(op: Op) -> bool {
     )
 }
 
+/// Whether a module may have only one such type with given operands, however it is decorated.
+fn is_unique(op: Op) -> bool {
+    op.is_type() && op != Op::TypeStruct && !may_repeat(op)
+}
+
 impl Context {
     /// A hash of the opcode, type and stored operands.
     #[inline]
@@ -83,13 +88,14 @@ impl Context {
         let (mut replaced_any, mut types_changed) = (false, false);
         for position in 0..self.section(Section::Globals).len() {
             let id = self.section(Section::Globals)[position];
-            if !self.is_removed(id) && self.is_interchangeable(id) {
+            if self.can_be_found(id) {
                 self.settle_args(id);
                 self.set_ty(id, self.resolve(self.ty(id)));
                 let first = self.find_or_remember(id);
                 // Merging constants can make two types equal that must not be declared twice.
-                let must_merge = replaced_any && self.op(id).is_type() && !may_repeat(self.op(id));
-                if first != id && (must_merge || wanted(self, id)) {
+                let must_merge = replaced_any && is_unique(self.op(id));
+                let may_merge = || self.is_interchangeable(id) && self.is_interchangeable(first) && wanted(self, id);
+                if first != id && (must_merge || may_merge()) {
                     self.alias(id, first);
                     (replaced_any, types_changed) = (true, types_changed || self.op(id).is_type());
                 }
@@ -105,10 +111,13 @@ impl Context {
         self.unify_globals(|_, _| false);
     }
 
+    fn can_be_found(&self, id: Id) -> bool {
+        !self.is_removed(id) && (is_unique(self.op(id)) || self.is_interchangeable(id))
+    }
+
     fn find_or_remember(&mut self, id: Id) -> Id {
         let hash = self.content_hash(id);
-        let usable =
-            |&other: &Id| self.same_content(id, other) && !self.is_removed(other) && self.is_interchangeable(other);
+        let usable = |&other: &Id| self.same_content(id, other) && self.can_be_found(other);
         if let Some(&found) = self.interner.table.find(hash, usable) {
             return found;
         }

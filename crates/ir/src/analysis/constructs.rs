@@ -66,7 +66,9 @@ impl Constructs {
             places[merge].merge_of = own;
             (inside.header, inside.level) = (own, inside.level + 1);
             if let Some(target) = cfg.continue_target(number) {
-                places[target].continue_of = own;
+                if places[target].continue_of == 0 {
+                    places[target].continue_of = own;
+                }
                 (inside.breakable, inside.in_loop) = (own, own);
                 inside.in_continue |= target == number;
             } else if ctx.op(ctx.terminator(cfg.label(number))) == Op::Switch {
@@ -116,7 +118,7 @@ impl Constructs {
         block(self.places[merge].merge_of)
     }
 
-    /// The loop header whose continue target this is.
+    /// The loop header whose continue target this is. If it is its own too, that is the outer loop's.
     #[inline]
     pub fn continue_of(&self, target: usize) -> Option<usize> {
         block(self.places[target].continue_of)

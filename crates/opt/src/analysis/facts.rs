@@ -1,7 +1,7 @@
 //! What a module's declarations allow.
 
 use super::float::FloatModel;
-use super::passage::Passage;
+use super::passage::{Passage, allocates};
 use super::survey::code;
 use crate::Options;
 use spirel_grammar::{AddressingModel, Capability, ExtSet, MemoryModel, Op};
@@ -75,7 +75,7 @@ impl Facts {
             Op::TypeRayQueryKHR => false,
             op => op.is_type() && Passage::of(ctx, &facts, ty) == Passage::Never,
         };
-        facts.stranded_values = ctx.section(Section::Globals).iter().any(is_stranded);
+        facts.stranded_values |= ctx.section(Section::Globals).iter().any(is_stranded);
         facts
     }
 
@@ -90,6 +90,7 @@ impl Facts {
                 self.unknown_accesses |= ctx.access_bit(inst) == AccessBit::Unknown;
             }
             Op::LoopControlINTEL => self.loose_loop_controls = true,
+            op if allocates(op) => self.stranded_values = true,
             _ => {}
         }
     }

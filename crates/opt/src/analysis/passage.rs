@@ -69,7 +69,7 @@ pub(crate) fn is_tied_to_block(ctx: &Context, inst: Id) -> bool {
 /// Whether a value stays out of phis by being computed again, which gives the same anywhere.
 pub(crate) fn is_remade(ctx: &Context, value: Id) -> bool {
     match ctx.op(value) {
-        Op::SampledImage | Op::Image | Op::ConvertUToAccelerationStructureKHR => true,
+        Op::SampledImage | Op::Image | Op::ConvertUToAccelerationStructureKHR | Op::BufferPointerEXT => true,
         Op::ImageTexelPointer => ctx.class_of(ctx.arg(value, 0)) != StorageClass::Function,
         Op::CopyObject | Op::CompositeExtract if ctx.contents(ctx.ty(value)).handle => true,
         Op::Load => ctx.class_of(ctx.pointer(value)) == StorageClass::UniformConstant,
@@ -78,11 +78,17 @@ pub(crate) fn is_remade(ctx: &Context, value: Id) -> bool {
     }
 }
 
+/// Whether an opcode gives a logical pointer that is new each time, and so can be neither stored nor made again.
+pub(super) fn allocates(op: Op) -> bool {
+    op == Op::AllocateNodePayloadsAMDX
+}
+
 /// Whether a value could be given to code that its definition does not dominate. The result of a
 /// call that `is_inlined` accepts will turn out to be made in the caller.
 pub(crate) fn can_cross(ctx: &Context, facts: &Facts, value: Id, is_inlined: impl Fn(Id) -> bool) -> bool {
     match ctx.ty(value).some().map(|ty| Passage::of(ctx, facts, ty)) {
         Some(Passage::Never) => is_remade(ctx, value),
+        _ if allocates(ctx.op(value)) => false,
         Some(passage) if passage.is_opaque() && ctx.op(value) == Op::FunctionCall => is_inlined(ctx.callee(value)),
         _ => true,
     }

@@ -7,7 +7,7 @@ use crate::analysis::size::Size;
 use crate::analysis::uniform::{Among, is_uniform};
 use crate::editor::Editor;
 use crate::passes::flow::{needs_its_cases, prune};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::Op;
 use spirel_ir::{Effects, Flow, Id, Loc, Loop, Operand};
 
@@ -19,7 +19,7 @@ pub(crate) fn unswitch(e: &mut Editor) -> bool {
     if flow.loops().all().is_empty() || !has_room_for(&flow, 1) {
         return false;
     }
-    let chosen = choose_loops(e, &flow, |e, of| {
+    let mut chosen = choose_loops(e, &flow, |e, of| {
         let (branch, blocks) = (movable_branch(e, &flow, of)?, labels(&flow, of));
         let (size, ways) = (Size::of_blocks(e.ctx, &blocks), e.ctx.targets(e.ctx.parent(branch)).count());
         let is_possible =
@@ -27,6 +27,9 @@ pub(crate) fn unswitch(e: &mut Editor) -> bool {
         let merge = of.merge?;
         (is_possible && e.budget.spend(size.words * ways)).then_some((of, merge, branch))
     });
+    // A condition that comes out of a copied loop is not at hand until the copies have joined.
+    let copied: FxHashSet<Id> = chosen.iter().flat_map(|&(of, ..)| labels(&flow, of)).collect();
+    chosen.retain(|&(.., branch)| !copied.contains(&e.ctx.parent(e.ctx.arg(branch, 0))));
     close_loops(e, &flow, chosen.iter().map(|&(of, ..)| of));
     chosen.iter().for_each(|&(of, merge, branch)| split(e, &flow, of, merge, branch));
     if !chosen.is_empty() {

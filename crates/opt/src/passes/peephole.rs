@@ -107,11 +107,16 @@ pub(crate) fn convert_local_chains(s: &mut Session) {
             && constant_path(ctx, chain).is_some()
             && users.of(chain).iter().all(|&user| is_access(user, chain))
     };
+    let can_be_value = |ty: Id| {
+        !ctx.type_contains(ty, |part| ctx.op(part) == Op::TypeRuntimeArray)
+            && !ctx.contents(ty).other
+            && s.facts.may_take_apart(ctx, ty)
+    };
     let locals = s
         .definitions()
         .into_iter()
         .flat_map(|function| ctx.insts(ctx.blocks(function)[0]))
-        .filter(|&&inst| ctx.op(inst) == Op::Variable && s.facts.may_take_apart(ctx, ctx.pointee_of(inst)));
+        .filter(|&&inst| ctx.op(inst) == Op::Variable && can_be_value(ctx.pointee_of(inst)));
     let convertible = locals
         .filter(|&&variable| users.of(variable).iter().all(|&user| is_access(user, variable) || is_simple_chain(user)));
     let chains: FxHashSet<Id> = convertible

@@ -274,8 +274,12 @@ fn always_differ(ctx: &Context, a: Id, b: Id) -> bool {
 pub(crate) fn is_always_loadable(ctx: &Context, facts: &Facts, load: Id) -> bool {
     let pointer = ctx.pointer(load);
     matches!(ctx.storage_class(ctx.ty(pointer)), StorageClass::Input | StorageClass::PushConstant)
-        && variable_around(ctx, pointer).is_some()
-        && ctx.allows(load, Changes::SPECULATE)
+        && freely_loaded(ctx, load).is_some()
         && space_of(ctx, facts, pointer) == Space::ReadOnly
-        && is_ordinary(ctx, load)
+}
+
+/// The variable that an instruction loads from, if it stays within that and nothing on it forbids running in vain.
+pub(crate) fn freely_loaded(ctx: &Context, inst: Id) -> Option<Id> {
+    let is_free = ctx.op(inst) == Op::Load && ctx.allows(inst, Changes::SPECULATE) && is_ordinary(ctx, inst);
+    is_free.then(|| variable_around(ctx, ctx.pointer(inst)))?
 }

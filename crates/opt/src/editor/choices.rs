@@ -13,14 +13,14 @@ use super::handles::Remaker;
 use super::join::{new_phi, set_incoming};
 use super::{Editor, select};
 use crate::analysis::facts::Facts;
-use crate::analysis::memory::{Space, descriptor_indices, holds_descriptors, is_ordinary, space_of};
-use crate::analysis::parts::{known_part, variable_around};
+use crate::analysis::memory::{Space, descriptor_indices, freely_loaded, holds_descriptors, space_of};
+use crate::analysis::parts::known_part;
 use crate::analysis::passage::{Passage, is_remade};
 use crate::analysis::safety::is_safe;
 use crate::analysis::uniform::{all_agree, deciders};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_grammar::{Decoration, Op};
-use spirel_ir::{Changes, Choice, Context, Flow, Id, Loc, Loop, Operand, Raw, RawFlow};
+use spirel_ir::{Choice, Context, Flow, Id, Loc, Loop, Operand, Raw, RawFlow};
 
 /// How often the operands of a web may turn out to need a web of their own.
 const MOST_LEVELS: usize = 16;
@@ -118,12 +118,9 @@ fn steps_to_compute(ctx: &Context, facts: &Facts, value: Id, is_at_hand: &dyn Fn
             continue;
         }
         let reads_fixed = || {
-            ctx.op(next) == Op::Load
-                && is_ordinary(ctx, next)
-                && ctx.allows(next, Changes::SPECULATE)
-                && variable_around(ctx, ctx.pointer(next)).is_some_and(|root| {
-                    space_of(ctx, facts, root) == Space::ReadOnly && !holds_descriptors(ctx, ctx.pointee_of(root))
-                })
+            freely_loaded(ctx, next).is_some_and(|root| {
+                space_of(ctx, facts, root) == Space::ReadOnly && !holds_descriptors(ctx, ctx.pointee_of(root))
+            })
         };
         (steps.len() < MOST_STEPS && (is_safe(ctx, next) || reads_fixed())).then_some(())?;
         steps.push(next);

@@ -1,7 +1,7 @@
 //! If-conversion: a selection whose arms are short and harmless becomes straight code and selects.
 //! One marked `Flatten` does so at any length, with the selections within it.
 
-use crate::analysis::memory::{Space, is_always_loadable, is_ordinary, space_of};
+use crate::analysis::memory::{Space, freely_loaded, is_always_loadable, space_of};
 use crate::analysis::parts::variable_around;
 use crate::analysis::safety::{is_safe, is_speculable};
 use crate::editor::{Editor, is_selectable, select};
@@ -30,15 +30,12 @@ fn is_light(e: &Editor, inst: Id) -> bool {
 }
 
 /// Whether an instruction may run in vain where the author asked for that. The author then also
-/// vouches for the descriptors that it reads.
+/// vouches that the descriptors which it names by constants are bound.
 fn is_safe_on_request(e: &Editor, inst: Id) -> bool {
     let ctx = &*e.ctx;
     let by_operation = match ctx.op(inst) {
-        Op::Load => {
-            variable_around(ctx, ctx.pointer(inst))
-                .is_some_and(|root| matches!(space_of(ctx, &e.facts, root), Space::ReadOnly | Space::Local))
-                && is_ordinary(ctx, inst)
-        }
+        Op::Load => freely_loaded(ctx, inst)
+            .is_some_and(|root| matches!(space_of(ctx, &e.facts, root), Space::ReadOnly | Space::Local)),
         Op::SampledImage | Op::Image => true,
         Op::ImageFetch | Op::ImageSparseFetch => false,
         // Sampling, and derivatives, which are only more defined with more neighbours.

@@ -491,9 +491,9 @@ impl<'d, 'm> Decoder<'d, 'm> {
         else {
             return Ok(());
         };
-        let mut leaves = |pointee: u32| types.leaves(types.of(pointee), &mut self.layouts);
+        let (given, taken) = (types.of(given), types.of(taken));
         let offset = |piece: &Piece| piece.offset;
-        if given == taken || leaves(given)?.iter().map(offset).eq(leaves(taken)?.iter().map(offset)) {
+        if given == taken || self.leaves(given)?.iter().map(offset).eq(self.leaves(taken)?.iter().map(offset)) {
             return Ok(());
         }
         Err(unsupported("an argument that points to another layout than its parameter"))

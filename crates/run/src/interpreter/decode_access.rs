@@ -41,6 +41,11 @@ impl Decoder<'_, '_> {
     /// Where the lanes of a value of `count` lanes lie in memory of type `ty`.
     pub fn pieces(&mut self, ty: Ty, count: u32) -> Result<Rc<[Piece]>> {
         require(self.d.types[ty].lanes == u64::from(count))?;
+        self.leaves(ty)
+    }
+
+    /// Where all lanes of a type lie. Each type is paid for once.
+    pub fn leaves(&mut self, ty: Ty) -> Result<Rc<[Piece]>> {
         if !self.pieces.contains_key(&ty) {
             self.pieces.insert(ty, self.d.types.leaves(ty, &mut self.layouts)?.into());
         }

@@ -53,11 +53,7 @@ pub fn check(i: &At<'_>) -> Check {
         }
         Op::ConstantDataKHR | Op::SpecConstantDataKHR => {
             i.gives(INT.array(0))?;
-            ensure!(
-                !i.result.holds(has::OFFSET_OR_STRIDE),
-                Constant,
-                "the type of constant data cannot have an ArrayStride"
-            );
+            ensure!(!i.result.holds(has::LAYOUT), Constant, "the type of constant data cannot have an ArrayStride");
             let (found, words) =
                 (i.args.len() as u64, (u64::from(i.result.count) * u64::from(i.result.width)).div_ceil(32));
             ensure!(found != 0, Constant, "there must be at least one word of data");

@@ -33,7 +33,7 @@ pub mod has {
     pub const OTHER_POINTER: u32 = 1 << 20;
     pub const NO_NULL: u32 = 1 << 21;
     pub const BLOCK: u32 = 1 << 22;
-    pub const OFFSET_OR_STRIDE: u32 = 1 << 23;
+    pub const LAYOUT: u32 = 1 << 23;
 
     pub const INVARIANT: u32 = 1 << 24;
     pub const LOCATION: u32 = 1 << 25;
@@ -346,7 +346,7 @@ impl<'m> Facts<'m> {
                 | Decoration::ArrayStrideIdEXT
                 | Decoration::MatrixStride
                 | Decoration::RowMajor
-                | Decoration::ColMajor => ty.has |= has::OFFSET_OR_STRIDE,
+                | Decoration::ColMajor => ty.has |= has::LAYOUT,
                 _ => {}
             }
         }

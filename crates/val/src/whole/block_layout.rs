@@ -101,17 +101,15 @@ fn is_misfit(facts: &Facts<'_>, class: S, ty: &Type<'_>) -> bool {
         _ => false,
     };
     let is_laid_out = || match ty.class == class {
-        true => {
-            facts.pointee(ty).holds(has::OFFSET_OR_STRIDE | has::BLOCK) || facts.is_decorated(ty.id, D::ArrayStride)
-        }
-        false => ty.holds(has::OFFSET_OR_STRIDE | has::BLOCK),
+        true => facts.pointee(ty).holds(has::LAYOUT | has::BLOCK) || facts.is_decorated(ty.id, D::ArrayStride),
+        false => ty.holds(has::LAYOUT | has::BLOCK),
     };
     is_free && is_laid_out()
 }
 
 /// Whether a type has offsets or strides without being a block.
 fn is_loose(ty: &Type<'_>) -> bool {
-    ty.holds(has::OFFSET_OR_STRIDE) && !ty.is_any_block()
+    ty.holds(has::LAYOUT) && !ty.is_any_block()
 }
 
 impl Layouts<'_> {
@@ -151,18 +149,19 @@ impl Layouts<'_> {
                 && facts.has(C::DescriptorHeapEXT)
                 && !facts.is_variable(inst.id());
             let is_loose = class == S::Workgroup && inst.op() == Op::Variable && is_loose(ty);
-            let is_wrong = is_loose || (is_untyped || facts.is_variable(inst.id())) && is_misfit(facts, class, ty);
-            let is_doubtful = || is_misfit(facts, class, ty) || is_misfit(facts, class, pointer);
-            let refuse = || {
-                fail!(
-                    BlockLayout["None-10684"],
-                    "{class} storage has no explicit layout, but {ty} or {pointer} has one"
-                )
-            };
-            if !is_heap && is_wrong && reported.insert((class, ty.innermost, true)) {
-                self.at(Some(inst.index()), refuse);
-            } else if !is_heap && !is_wrong && is_doubtful() && reported.insert((class, ty.innermost, false)) {
-                facts.advise(inst.index(), refuse);
+            let holds_misfit = is_loose || is_misfit(facts, class, ty);
+            let is_error = holds_misfit && (is_untyped || facts.is_variable(inst.id()));
+            if !is_heap
+                && (holds_misfit || is_misfit(facts, class, pointer))
+                && reported.insert((class, ty.innermost, is_error))
+            {
+                let refuse = || {
+                    fail!(
+                        BlockLayout["None-10684"],
+                        "{class} storage has no explicit layout, but {ty} or {pointer} has one"
+                    )
+                };
+                if is_error { self.at(Some(inst.index()), refuse) } else { facts.advise(inst.index(), refuse) }
             }
             let is_placed = is_untyped || class == S::PhysicalStorageBuffer || inst.op() == Op::BufferPointerEXT;
             if is_placed && (ty.is_array() || ty.is_struct()) {

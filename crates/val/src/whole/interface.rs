@@ -196,7 +196,7 @@ fn for_stage(facts: &Facts<'_>, entry: &EntryPoint<'_>, id: u32) -> Check {
         return Ok(());
     }
     ensure!(!ty.built_in || ty.block, Location["Location-04919"], "{ty} has built-in members, so it must be a Block");
-    if ty.holds(has::OFFSET_OR_STRIDE)
+    if ty.holds(has::LAYOUT)
         && entry.stage & (MESH | TASK) == 0
         && (class == S::Input || !facts.has(C::TransformFeedback))
     {

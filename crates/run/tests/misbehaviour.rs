@@ -52,6 +52,24 @@ fn nothing_that_can_trap_may_be_added() {
 }
 
 #[test]
+fn a_kernels_copy_with_padding_keeps_its_promise_of_alignment() {
+    let copying = |alignment: u32| {
+        let text = format!(
+            "OpCapability Addresses  OpCapability Kernel  OpCapability Int8  OpMemoryModel Physical32 OpenCL
+             OpEntryPoint Kernel %main \"main\"  OpExecutionMode %main LocalSize 1 1 1
+             %void = OpTypeVoid  %byte = OpTypeInt 8 0  %uint = OpTypeInt 32 0  %one = OpConstant %uint 1
+             %padded = OpTypeStruct %byte %uint  %to = OpTypePointer CrossWorkgroup %padded
+             %kernel = OpTypeFunction %void %to  %main = OpFunction %void None %kernel
+             %first = OpFunctionParameter %to  %start = OpLabel  %second = OpInBoundsPtrAccessChain %to %first %one
+             OpCopyMemory %second %first Aligned {alignment}  OpReturn  OpFunctionEnd"
+        );
+        Module::parse(spirel_text::assemble(text.as_bytes(), &Default::default()).unwrap()).unwrap()
+    };
+    let verdict = compare(&copying(8), &copying(16), &CompareOptions::default()).to_string();
+    assert!(verdict.starts_with("different") && verdict.contains("less aligned"), "{verdict}");
+}
+
+#[test]
 fn an_access_beyond_a_buffer_may_not_be_added() {
     let reading = |index: &str| {
         format!(

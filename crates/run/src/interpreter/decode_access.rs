@@ -134,7 +134,9 @@ impl Decoder<'_, '_> {
             Op::Store => self.store(args[0], self.d.operand(args, 1)?, self.memory_operands(0))?,
             Op::AtomicStore => self.store(args[0], self.d.operand(args, 3)?, self.atomic_operands())?,
             Op::CopyMemory => self.copy(args)?,
-            Op::CopyMemorySized => self.copy_bytes(args, self.d.sized(args, 2, 1)?)?,
+            Op::CopyMemorySized => {
+                self.copy_bytes(args, [0, 1].map(|which| self.memory_operands(which)), self.d.sized(args, 2, 1)?)?
+            }
             Op::ArrayLength | Op::UntypedArrayLengthKHR => {
                 let (to, rest) = (self.result_slot()?, &args[usize::from(op != Op::ArrayLength)..]);
                 let pointer = self.d.operand(rest, 0)?;
@@ -154,19 +156,19 @@ impl Decoder<'_, '_> {
         let source_is_typed = self.d.pointee(self.d.operand(args, 1)?.ty)?.1 != Ty::default();
         let value = self.pointee_registers(args[usize::from(source_is_typed)])?;
         let size = self.d.types[value.ty].size;
-        // A kernel may keep data between the members, as a union does.
+        self.load(args[1], value, self.memory_operands(1))?;
+        // A kernel may keep data between the members, as a union does. The load and the store check the operands' promises.
         if self.d.is_physical()
             && self.pieces(value.ty, value.count)?.iter().map(|piece| u64::from(piece.size)).sum::<u64>() < size
         {
             let size = self.constant(size)?;
-            return self.copy_bytes(args, size);
+            self.copy_bytes(args, Default::default(), size)?;
         }
-        self.load(args[1], value, self.memory_operands(1))?;
         self.store(args[0], value, self.memory_operands(0))
     }
 
-    fn copy_bytes(&mut self, args: &[u32], size: u32) -> Result<()> {
-        let [to, from] = [0, 1].map(|index| self.accessed(args[index], self.memory_operands(index)));
+    fn copy_bytes(&mut self, args: &[u32], operands: [MemoryOperands; 2], size: u32) -> Result<()> {
+        let [to, from] = [0, 1].map(|index| self.accessed(args[index], operands[index]));
         self.emit(Step::CopyBytes { to: to?, from: from?, size });
         Ok(())
     }

@@ -273,7 +273,7 @@ fn array_pointer(i: &At<'_>, n: usize) -> Check {
 fn vector_transfer(i: &At<'_>, vector: &Type<'_>, n: usize, refused: M) -> Check {
     ensure!(vector.op == Op::TypeVectorIdEXT, Cooperative, "{vector} must be a cooperative vector");
     array_pointer(i, 0)?;
-    if n < i.args.len() { memory::operands(i, n, &[i.t(0)], refused, &Type::NONE).map(drop) } else { Ok(()) }
+    if n < i.args.len() { memory::operands(i, n, &[i.t(0)], refused, vector).map(drop) } else { Ok(()) }
 }
 
 fn transfer(i: &At<'_>, matrix: &Type<'_>, n: usize, refused: M) -> Check {

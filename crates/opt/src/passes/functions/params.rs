@@ -92,13 +92,11 @@ fn choose(ctx: &Context, users: &Users, calls: &[Id], param: Id, index: usize) -
     };
     // What comes back shares a struct with the result.
     let result = ctx.contents(ctx.ty(ctx.parent(param)));
+    let has_built_in = result.may_have(Decoration::BuiltIn) || contents.may_have(Decoration::BuiltIn);
+    let may_come_back = !(has_built_in || result.handle || result.logical_pointer || result.other);
     match is_written(ctx, users, param).map(|written| written && !calls.iter().all(is_temporary)) {
-        Some(true) if result.may_have(Decoration::BuiltIn) || contents.may_have(Decoration::BuiltIn) => {
-            Passing::AsBefore
-        }
-        Some(true) if result.handle || result.logical_pointer || result.other => Passing::AsBefore,
-        Some(comes_back) => Passing::ByValue { comes_back },
-        None => Passing::AsBefore,
+        Some(comes_back) if may_come_back || !comes_back => Passing::ByValue { comes_back },
+        _ => Passing::AsBefore,
     }
 }
 

@@ -64,7 +64,7 @@ impl Simplifier<'_> {
                 }
                 let found = match self.ctx.op(inst) {
                     Op::Phi => self.meet(inst, block, values, reached),
-                    _ => self.evaluate_with(inst, values),
+                    _ => self.evaluate_with(inst, before, values),
                 };
                 let after = if before.is_none() || before == found { found } else { inst };
                 values.set(inst, after);
@@ -91,12 +91,20 @@ impl Simplifier<'_> {
     }
 
     /// What an instruction gives, or where a branch goes, with the constants found so far as operands.
-    fn evaluate_with(&mut self, inst: Id, values: &Table<Id>) -> Id {
+    fn evaluate_with(&mut self, inst: Id, before: Id, values: &Table<Id>) -> Id {
         let constant = |ctx: &Context, arg: Id| {
             Some(values.get(arg).some().unwrap_or(arg)).filter(|&value| ctx.is_constant(value))
         };
-        if self.ctx.effects(inst) != Effects::PURE || !self.ctx.args(inst).any(|arg| constant(self.ctx, arg).is_some())
-        {
+        let (ctx, is_known) = (&*self.ctx, |arg: Id| constant(self.ctx, arg).is_some());
+        let is_value = |&arg: &Id| ctx.ty(arg).is_some();
+        if ctx.op(inst) == Op::Branch || !ctx.args(inst).filter(is_value).all(is_known) {
+            return inst;
+        }
+        // An operand never turns into another constant.
+        if before.is_some() {
+            return before;
+        }
+        if ctx.effects(inst) != Effects::PURE || !ctx.args(inst).any(is_known) {
             return inst;
         }
         let trial = self.ctx.clone_inst(inst);

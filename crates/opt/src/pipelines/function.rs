@@ -63,11 +63,12 @@ pub(super) fn optimize_function(e: &mut Editor, goal: Goal, effort: Effort) {
         let split = e.run("split-phis", split_phis);
         let made_selects = reshape(e);
         let unrolled = e.run("unroll", |e| unroll(e, unrolling));
-        memory_changed = unrolled || promoted || outcome.unfinished;
-        if unrolled || promoted || split || (is_final && (made_selects || outcome.unfinished)) {
+        let trimmed = is_final && !unrolled && trim(e, goal, effort, outcome);
+        memory_changed = unrolled || promoted || trimmed || outcome.unfinished;
+        if unrolled || promoted || trimmed || split || (is_final && (made_selects || outcome.unfinished)) {
             continue;
         }
-        memory_changed = is_final && conclude(e, goal, effort, outcome);
+        memory_changed = is_final && conclude(e, goal);
         if !memory_changed {
             break;
         }
@@ -92,16 +93,19 @@ fn reshape(e: &mut Editor) -> bool {
     made_selects
 }
 
-/// What is best decided on the code as it will stay. Returns whether that calls for another round.
-fn conclude(e: &mut Editor, goal: Goal, effort: Effort, outcome: Outcome) -> bool {
+/// The engines that wait neither for each other nor for the last folds, so that one further round serves all.
+/// Returns whether any changed the code.
+fn trim(e: &mut Editor, goal: Goal, effort: Effort, outcome: Outcome) -> bool {
     let may_spread = goal != Goal::Size && effort == Effort::Final { is_alone: true };
     let narrowing = if goal == Goal::Size { Narrowing::HANDLES } else { Narrowing::PIPELINE };
-    // These do not wait for each other, so one further round serves all.
-    let any_independent = (outcome.loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
+    (outcome.loads_aggregates && e.run("narrow-loads", |e| narrow_loads(e, narrowing)))
         | e.run("drop-guards", drop_guards)
-        | (may_spread && e.run("spread-zeroing", spread_zeroing));
-    any_independent
-        || e.run("read-through-tables", read_through_tables)
+        | (may_spread && e.run("spread-zeroing", spread_zeroing))
+}
+
+/// What is best decided on the code as it will stay. Returns whether that calls for another round.
+fn conclude(e: &mut Editor, goal: Goal) -> bool {
+    e.run("read-through-tables", read_through_tables)
         || e.run("select-handles", select_from_handle_arrays)
         || (goal == Goal::Legality && e.run("trace-texel-pointers", trace_texel_pointers))
         || (goal == Goal::Legality && e.run("select-by-offset", select_by_offset))

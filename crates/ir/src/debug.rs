@@ -73,6 +73,21 @@ impl Context {
         self.locations[1..].iter_mut().for_each(|location| *location = change(*location));
     }
 
+    /// Readies the markers to go wherever their code does. A later version of their instruction set may give
+    /// them further operands, which are cut where they name what a pass may remove.
+    pub fn untie_markers(&mut self) {
+        for index in 1..self.locations.len() {
+            let Location { debug_line, scope, .. } = self.locations[index];
+            [debug_line, scope].into_iter().for_each(|marker| self.untie_marker(marker));
+        }
+    }
+
+    pub(crate) fn untie_marker(&mut self, marker: Id) {
+        let may_go = |arg: Id| self.parent(arg).is_some() || self.is_variable(arg) || self.op(arg) == Op::Function;
+        let end = self.operands(marker).position(|operand| matches!(operand, Operand::Id(arg) if may_go(arg)));
+        end.into_iter().for_each(|end| self.truncate_operands(marker, end));
+    }
+
     /// Which instruction of a debug information set this is. The three sets number their common
     /// instructions alike.
     #[inline]

@@ -2,7 +2,7 @@
 
 use crate::context::Inst;
 use crate::function::{Block, Function};
-use crate::{Context, Id, Loc, Location, Operand, Raw, Section};
+use crate::{Context, Id, Loc, Location, Raw, Section};
 use spirel_binary::Module;
 use spirel_grammar::{Op, ShaderDebugOp};
 use thiserror::Error;
@@ -183,15 +183,11 @@ impl Loader {
             (_, Some(ShaderDebugOp::DebugScope)) => self.at.scope = id,
             (_, Some(ShaderDebugOp::DebugNoScope)) => self.at.scope = Id::NONE,
             // Scopes refer to it from wherever their code goes.
-            (_, Some(ShaderDebugOp::DebugInlinedAt)) => self.ctx.section_mut(Section::Globals).push(id),
+            (_, Some(ShaderDebugOp::DebugInlinedAt)) => {
+                self.ctx.untie_marker(id);
+                self.ctx.section_mut(Section::Globals).push(id);
+            }
             _ => return false,
-        }
-        // A marker goes wherever its code does, and may outlive what a later version's further operands name.
-        let ctx = &self.ctx;
-        let may_go = |arg: Id| ctx.parent(arg).is_some() || ctx.is_variable(arg) || ctx.op(arg) == Op::Function;
-        let end = ctx.operands(id).position(|operand| matches!(operand, Operand::Id(arg) if may_go(arg)));
-        if let Some(end) = end.filter(|_| ctx.op(id) == Op::ExtInst) {
-            self.ctx.truncate_operands(id, end);
         }
         self.loc = self.ctx.add_location(self.at);
         true

@@ -178,6 +178,7 @@ impl Optimizer {
         observe: impl FnMut(&Progress) -> Result<(), E>,
     ) -> Result<(), E> {
         let Some(first) = self.steps.first() else { return Ok(()) };
+        ctx.untie_markers();
         let relay = Relay {
             observe: RefCell::new(observe),
             failure: RefCell::new(None),

@@ -15,6 +15,7 @@ impl Editor<'_> {
     }
 
     fn run_unseen<T>(&mut self, name: &str, engine: impl FnOnce(&mut Editor) -> T) -> T {
+        self.note_unfinished();
         let result = engine(self);
         self.tidy();
         debug_assert!(self.flow_is_current(), "{name} changed control flow behind the editor's back");

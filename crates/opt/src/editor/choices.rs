@@ -109,6 +109,13 @@ fn recipe(ctx: &Context, value: Id, is_uniform_choice: bool) -> Vec<Operand> {
         .collect()
 }
 
+/// Whether a handle is read out of a composite that stays in local memory. A web of those composites would only
+/// split into the same handles again.
+fn is_part_of_local(ctx: &Context, value: Id) -> bool {
+    let is_local_load = |whole: Id| ctx.op(whole) == Op::Load && !is_remade(ctx, whole);
+    ctx.op(value) == Op::CompositeExtract && is_local_load(ctx.arg(value, 0))
+}
+
 /// The instructions that compute a value from those at hand, if they are few and give the same anywhere.
 fn steps_to_compute(ctx: &Context, facts: &Facts, value: Id, is_at_hand: &dyn Fn(Id) -> bool) -> Option<Vec<Id>> {
     const MOST_STEPS: usize = 16;
@@ -328,7 +335,8 @@ impl Resolver<'_, '_> {
         let has_phi = web.iter().any(|&member| ctx.op(member) == Op::Phi);
         let is_at_hand =
             |value: Id| ctx.op(ctx.parent(value)) != Op::Label || ctx.is_variable(value) || is_remade(ctx, value);
-        let is_possible = kinds.iter().all(|alike| is_at_hand(alike[0])) && (has_phi || kinds.len() == 1);
+        let is_possible = kinds.iter().all(|alike| is_at_hand(alike[0]) && !is_part_of_local(ctx, alike[0]))
+            && (has_phi || kinds.len() == 1);
         (is_possible && self.e.budget.spend(entries.saturating_mul(kinds.len() * ENTRY_WORDS))).then_some(())?;
         let remade: Vec<Vec<Id>> = kinds.iter().map(|alike| self.remake(web, alike, is_uniform_choice)).collect();
         if remade.len() <= 1 {

@@ -8,6 +8,11 @@ use spirel_grammar::Op;
 use spirel_ir::{Context, Id, Traits};
 
 impl Editor<'_> {
+    /// Says that the function must be finished after what comes now, even if it was before.
+    pub fn note_unfinished(&mut self) {
+        self.shared.unfinished.insert(self.function);
+    }
+
     /// Takes handles and logical pointers out of phis and selects, makes each handle in the block that
     /// uses it, and mends the operands that must not be the constants they have become. Returns
     /// whether that added code which is worth optimizing.

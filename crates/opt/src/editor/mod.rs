@@ -88,7 +88,7 @@ impl Editor<'_> {
 
     fn run_edit<T>(mut self, edit: impl FnOnce(&mut Editor) -> T) -> T {
         self.dirty.displacements = self.ctx.displacements();
-        self.shared.unfinished.insert(self.function);
+        self.note_unfinished();
         let result = edit(&mut self);
         self.tidy();
         result

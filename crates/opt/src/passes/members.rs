@@ -65,6 +65,8 @@ impl Usage {
             _ if path_of(ctx, inst).is_some() => self.members.extend(steps(ctx, inst).iter().map(|step| (step.0, step.1))),
             // Other stages match by position, and tools take a storage buffer's element size from its members.
             Op::TypeStruct if ctx.has_decoration(inst, Decoration::BufferBlock) => self.use_whole(ctx, inst),
+            // Such a stride is only for elements that hold descriptors.
+            Op::TypeArray | Op::TypeRuntimeArray if ctx.has_decoration(inst, Decoration::ArrayStrideIdEXT) => self.use_whole(ctx, inst),
             // What the table lacks may hold for the struct as a whole, and some members matter unnamed.
             Op::TypeStruct if !ctx.allows(inst, Changes::REMOVE) => self.use_whole(ctx, inst),
             Op::Variable if ctx.class_of(inst) == StorageClass::Workgroup && shares_workgroup_memory(ctx, inst) => self.use_whole(ctx, ctx.ty(inst)),

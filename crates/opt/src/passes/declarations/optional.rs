@@ -8,7 +8,7 @@ use spirel_ir::{Chain, Context, Id};
 const NAMED_BY_GRAMMAR: &[C] = &[
     C::AtomicFloat16AddEXT, C::AtomicFloat16MinMaxEXT, C::AtomicFloat32AddEXT, C::AtomicFloat32MinMaxEXT,
     C::AtomicFloat64AddEXT, C::AtomicFloat64MinMaxEXT, C::ClipDistance, C::ComputeDerivativeGroupLinearKHR,
-    C::ComputeDerivativeGroupQuadsKHR, C::CooperativeMatrixKHR, C::CooperativeMatrixNV, C::CooperativeVectorNV,
+    C::ComputeDerivativeGroupQuadsKHR, C::CooperativeMatrixKHR, C::CooperativeVectorNV,
     C::CooperativeVectorTrainingNV, C::CoreBuiltinsARM, C::CullDistance, C::DemoteToHelperInvocation,
     C::DenormFlushToZero, C::DenormPreserve, C::DerivativeControl, C::DeviceGroup, C::DotProduct, C::DrawParameters,
     C::ExpectAssumeKHR, C::FMAKHR, C::FragmentBarycentricKHR, C::FragmentDensityEXT, C::FragmentFullyCoveredEXT,
@@ -52,6 +52,8 @@ pub(super) const TESTED: &[(&[C], Test)] = &[
     (&[C::StorageBuffer8BitAccess, C::UniformAndStorageBuffer8BitAccess, C::StoragePushConstant8], |ctx, id| {
         ctx.op(id).is_type() && ctx.width(id).is_some_and(|width| width <= 8)
     }),
+    // It lets a shader specialize scopes and semantics.
+    (&[C::CooperativeMatrixNV], |ctx, id| ctx.op(id).is_spec_constant()),
     (&[C::Image1D], |ctx, id| image_dim(ctx, id) == Some(Dim::_1D)),
     (&[C::ImageBuffer], |ctx, id| image_dim(ctx, id) == Some(Dim::Buffer)),
     (&[C::ImageCubeArray, C::SampledCubeArray], |ctx, id| {

@@ -8,6 +8,8 @@ use spirel_ir::{Id, Section, Traits};
 
 /// The longest array that is copied, stored or passed whole.
 const LONGEST_ARRAY: u32 = 32;
+/// The most parts that one instruction can name.
+const LONGEST_VECTOR: u32 = 0xFFFF - 3;
 
 /// Operations whose result is defined for all operands.
 #[rustfmt::skip]
@@ -25,7 +27,8 @@ pub(crate) fn is_total(op: Op) -> bool {
 impl Variant {
     /// A boolean or a number that any operation accepts, or a vector of them.
     pub(crate) fn is_number(&self, ty: Id) -> bool {
-        let scalar = if self.op(ty) == Op::TypeVector { self.arg(ty, 0) } else { ty };
+        let is_vector = self.op(ty) == Op::TypeVector && self.lanes_of(ty) <= LONGEST_VECTOR;
+        let scalar = if is_vector { self.arg(ty, 0) } else { ty };
         match (self.op(scalar), self.literal(scalar, 0)) {
             (Op::TypeBool, _) | (Op::TypeInt, 32 | 64) => true,
             (Op::TypeInt, width) => (width == 8 && self.traits.int8) || (width == 16 && self.traits.int16),

@@ -248,3 +248,19 @@ fn a_wide_phi_is_read_once() {
     let fuzzed = fuzz(&original(&text), &[], &Options { seed: 1, ..Default::default() }).unwrap();
     assert!(!fuzzed.log.transformations.is_empty());
 }
+
+#[test]
+fn a_vector_too_long_to_spell_out_is_left_alone() {
+    let text = "OpCapability Shader  OpCapability LongVectorEXT  OpExtension \"SPV_EXT_long_vector\"
+        OpMemoryModel Logical GLSL450  OpEntryPoint GLCompute %main \"main\"  OpExecutionMode %main LocalSize 1 1 1
+        %void = OpTypeVoid  %action = OpTypeFunction %void  %float = OpTypeFloat 32
+        %long = OpTypeVector %float 4000000000  %zeros = OpConstantNull %long
+        %main = OpFunction %void None %action  %start = OpLabel  OpReturn  OpFunctionEnd";
+    let module = module(text);
+    let long = module.insts().find(|inst| inst.op() == Op::TypeVector).unwrap().id();
+    let original = Original::new(&module, &Default::default()).unwrap();
+    for seed in 0..3 {
+        let variant = Module::parse(variant(&original, seed).words).unwrap();
+        assert!(!variant.insts().any(|inst| inst.op() == Op::CompositeConstruct && inst.ty() == long));
+    }
+}

@@ -102,8 +102,9 @@ fn form(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
     let (inst, kind) = (facts.module.inst(applied.at as usize), applied.kind);
     let takes_ids = !applied.params.is_empty() && inst.arg_kinds().last().is_some_and(|kind| kind.is_id_use());
     match inst.op() {
-        Op::Decorate => {
-            ensure!(!takes_ids || kind == D::ConditionalINTEL, Decoration, "{kind} takes ids, so it needs OpDecorateId")
+        op @ (Op::Decorate | Op::MemberDecorate) => {
+            let right = if op == Op::Decorate { Op::DecorateId } else { Op::MemberDecorateIdEXT };
+            ensure!(!takes_ids || kind == D::ConditionalINTEL, Decoration, "{kind} takes ids, so it needs {right}")
         }
         Op::DecorateString | Op::MemberDecorateString => {
             let parameters = kind.entry().map_or(&[][..], |entry| entry.operands());
@@ -138,6 +139,7 @@ fn form(facts: &Facts<'_>, applied: &Applied<'_>) -> Check {
                     "the parameter %{id} must be defined before the target %{}",
                     applied.target
                 );
+                ensure!(facts.def(id).block == 0, Decoration, "the parameter %{id} must be defined outside functions");
             }
         }
         _ => {}

@@ -6,10 +6,14 @@ use spirel::vulkan::Vulkan;
 use std::process::Command;
 use std::time::Duration;
 
-fn driver(time_limit: Duration) -> Vulkan {
+fn worker() -> Command {
     let mut worker = Command::new(env!("CARGO_BIN_EXE_spirel"));
     worker.args(["run", "--serve-vulkan"]);
-    Vulkan::new(worker, time_limit)
+    worker
+}
+
+fn driver(time_limit: Duration) -> Vulkan {
+    Vulkan::new(worker(), time_limit)
 }
 
 fn assemble(text: &str) -> Module<'static> {
@@ -213,7 +217,10 @@ fn check_operation(driver: &mut Vulkan, name: &str, types: &[&str], rough: bool)
 #[test]
 #[ignore = "needs a Vulkan driver"]
 fn operations_agree_on_edge_values() {
-    let mut driver = driver(Duration::from_secs(60));
+    // Without AVX-512, lavapipe rounds eight doubles at a time wrongly (1.5 to 1), and four rightly.
+    let mut worker = worker();
+    worker.env("LP_NATIVE_VECTOR_WIDTH", "128");
+    let mut driver = Vulkan::new(worker, Duration::from_secs(60));
     let tables: [(_, &[&str], _); 4] = [
         (INTEGER_OPERATIONS, &["u8", "u16", "u32", "u64"], false),
         (FLOAT_OPERATIONS, &["f16", "f32", "f64"], false),

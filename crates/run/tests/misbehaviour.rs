@@ -146,6 +146,64 @@ fn loop_controls_must_hold() {
 }
 
 #[test]
+fn a_loop_is_counted_when_its_merge_block_heads_the_next() {
+    let two_loops = |least: u32| {
+        format!(
+            "||OpBranch %head  %head = OpLabel  %i = OpPhi %uint %u0 %start %j %body  %c = OpULessThan %bool %i %u3
+             OpLoopMerge %next %body MinIterations {least}  OpBranchConditional %c %body %next
+             %body = OpLabel  %j = OpIAdd %uint %i %u1  OpBranch %head
+             %next = OpLabel  OpLoopMerge %end %again MaxIterations 1  OpBranchConditional %c %again %end
+             %again = OpLabel  OpBranch %next  %end = OpLabel  OpStore %uint_out %i"
+        )
+    };
+    only_one_way(&two_loops(3), &two_loops(4), "its control promises");
+}
+
+/// A function runs `body` three times, with `%p` at word 0, 1 and 2 of `%tile`, and `%q` at word 2, 3 and 4. It
+/// leaves its loop by `exit`. Then word 0 is written again.
+fn sweeping(control: &str, body: &str, exit: &str) -> String {
+    format!(
+        "|%sweep = OpFunction %void None %action  %top = OpLabel  %own = OpVariable %to_local Function
+         %first = OpAccessChain %to_shared %tile %u0  OpBranch %head
+         %head = OpLabel  %i = OpPhi %uint %u0 %top %j %again  %c = OpULessThan %bool %i %u3
+         OpLoopMerge %end %again {control}  OpBranchConditional %c %again {exit}
+         %again = OpLabel  %j = OpIAdd %uint %i %u1  %k = OpIAdd %uint %i %u2
+         %p = OpAccessChain %to_shared %tile %i  %q = OpAccessChain %to_shared %tile %k  {body}  OpBranch %head
+         %early = OpLabel  OpReturn  %end = OpLabel  OpStore %first %u1  OpReturn  OpFunctionEnd
+         |%called = OpFunctionCall %void %sweep  %word = OpAccessChain %to_shared %tile %u0  OpStore %word %u2
+         OpStore %uint_out %n"
+    )
+}
+
+#[test]
+fn iterations_that_promise_to_be_independent_must_be() {
+    let two_apart = [
+        "OpStore %q %i  %v = OpLoad %uint %p",
+        "%v = OpLoad %uint %q  OpStore %p %i",
+        "%v = OpLoad %uint %q  %w = OpLoad %uint %p  OpStore %p %i",
+        "OpStore %q %i  OpStore %p %i",
+        "%v = OpAtomicIAdd %uint %q %u2 %u0 %i  %w = OpLoad %uint %p",
+    ];
+    for body in two_apart {
+        let with = |control| sweeping(control, body, "%end");
+        assert!(verdict(&with("None"), &with("DependencyLength 2")).starts_with("same"), "{body}");
+        for broken in ["DependencyLength 3", "DependencyInfinite"] {
+            only_one_way(&with("DependencyLength 2"), &with(broken), "a dependency between iterations");
+        }
+    }
+}
+
+#[test]
+fn reads_local_variables_and_code_after_a_loop_are_no_dependencies() {
+    let body = "%v = OpLoad %uint %p  OpStore %p %i  %w = OpLoad %float %gain  OpStore %own %i  %e = OpLoad %uint %own Volatile";
+    let body = format!("%gain = OpAccessChain %to_float %data %u0 %u0 %u0  {body}");
+    for exit in ["%end", "%early"] {
+        let found = verdict(&sweeping("None", &body, exit), &sweeping("DependencyInfinite", &body, exit));
+        assert!(found.starts_with("same"), "{found}");
+    }
+}
+
+#[test]
 fn a_descriptor_that_differs_must_be_marked_where_it_is_used() {
     let picking = |marks: &str, index: &str| {
         format!(

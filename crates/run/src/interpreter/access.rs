@@ -28,8 +28,10 @@ impl Transfer {
     }
 
     #[inline(always)]
-    fn needs_watching(&self, pointer: Cell) -> bool {
-        pointer.bits as u32 & self.low_bits != 0 || (pointer.state | self.marks).has(State::VOLATILE)
+    fn needs_watching(&self, pointer: Cell, by: &Invocation) -> bool {
+        pointer.bits as u32 & self.low_bits != 0
+            || (pointer.state | self.marks).has(State::VOLATILE)
+            || by.dependences.is_watching()
     }
 }
 
@@ -116,7 +118,7 @@ impl Machine<'_> {
     pub fn load_value(&mut self, load: &Transfer, by: &mut Invocation, step: usize) -> Result<()> {
         let pointer = by.registers[load.pointer as usize];
         self.load(pointer, by.private, &load.pieces, &mut by.registers[load.value as usize..], step);
-        if load.needs_watching(pointer) { self.watch(Direction::Load, load, pointer, by, step) } else { Ok(()) }
+        if load.needs_watching(pointer, by) { self.watch(Direction::Load, load, pointer, by, step) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -125,14 +127,14 @@ impl Machine<'_> {
         if let Some(hazard) = self.store(by, pointer, &store.pieces, &by.registers[store.value as usize..], step) {
             self.misbehave(by, hazard, step);
         }
-        if store.needs_watching(pointer) { self.watch(Direction::Store, store, pointer, by, step) } else { Ok(()) }
+        if store.needs_watching(pointer, by) { self.watch(Direction::Store, store, pointer, by, step) } else { Ok(()) }
     }
 
     /// For the steps that work out an address for each scalar.
     pub fn load_scalar(&mut self, by: &mut Invocation, pointer: Cell, piece: Piece, step: usize) -> Result<Cell> {
         let mut cell = [Cell::UNDEFINED];
         self.load(pointer, by.private, &[piece], &mut cell, step);
-        self.log_if_volatile(Direction::Load, by, pointer, piece, cell[0]).map(|()| cell[0])
+        self.observe(Direction::Load, by, pointer, piece, cell[0], step).map(|()| cell[0])
     }
 
     pub fn store_scalar(
@@ -146,7 +148,7 @@ impl Machine<'_> {
         if let Some(hazard) = self.store(by, pointer, &[piece], &[cell], step) {
             self.misbehave(by, hazard, step);
         }
-        self.log_if_volatile(Direction::Store, by, pointer, piece, cell)
+        self.observe(Direction::Store, by, pointer, piece, cell, step)
     }
 
     #[cold]
@@ -166,14 +168,33 @@ impl Machine<'_> {
                 // It is the texels that are volatile.
                 by.registers[register].state |= pointer.state.only(State::VOLATILE);
             } else {
-                self.log_if_volatile(direction, by, pointer, piece, by.registers[register])?;
+                self.observe(direction, by, pointer, piece, by.registers[register], step)?;
             }
         }
         Ok(())
     }
 
+    /// Follows an access to a scalar, for what it does besides moving the value.
+    pub fn observe(
+        &mut self,
+        direction: Direction,
+        by: &mut Invocation,
+        pointer: Cell,
+        piece: Piece,
+        cell: Cell,
+        step: usize,
+    ) -> Result<()> {
+        if by.dependences.is_watching()
+            && !self.memory.region(pointer.bits).private
+            && by.dependences.conflicts(direction, pointer.beyond(piece.offset.into()).bits)
+        {
+            self.note(Hazard::LoopDependency, step);
+        }
+        self.log_if_volatile(direction, by, pointer, piece, cell)
+    }
+
     /// Each scalar is an event of its own, so that a struct may be accessed whole or member by member.
-    pub fn log_if_volatile(
+    fn log_if_volatile(
         &mut self,
         direction: Direction,
         by: &mut Invocation,

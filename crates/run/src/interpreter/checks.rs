@@ -3,6 +3,7 @@
 
 use super::decode::{Decoder, branch_targets};
 use super::decode_pure::require;
+use super::dependence::Independent;
 use super::group::Collective;
 use super::machine::{Invocation, Machine, Step};
 use super::memory::REGION_SPAN;
@@ -11,6 +12,7 @@ use super::registers::{Cell, Slot, ZERO};
 use crate::State;
 use crate::error::Result;
 use crate::hazard::Hazard;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirel_binary::Inst;
 use spirel_eval::{Operation, Scalar};
 use spirel_grammar::{Decoration, GlslOp, LoopControl, Op, OpenClOp, StorageClass};
@@ -30,14 +32,24 @@ pub(super) enum Check {
     Iterate(Counted),
     /// At its merge block.
     Leave(Counted),
+    /// At a return from this function, which leaves its loops too.
+    Return(u32),
 }
 
-/// A loop whose control promises how often it runs.
+#[derive(Default)]
+pub(super) struct Loops {
+    by_header: FxHashMap<u32, Counted>,
+    /// One loop's merge block can be the next one's header.
+    by_merge: FxHashMap<u32, Counted>,
+    /// The functions that have an [`Independent`] loop.
+    watched: FxHashSet<u32>,
+}
+
+/// A loop whose control promises how often it runs, or that its iterations are independent.
 #[derive(Clone, Copy)]
 pub(super) struct Counted {
     header: u32,
     continued: u32,
-    merge: u32,
     /// The block after the header, where that is the test of a `for` or `while` loop.
     test: u32,
     /// The register that counts how often the header has run. The next one holds an [`Exit`].
@@ -45,6 +57,7 @@ pub(super) struct Counted {
     least: u64,
     most: u64,
     multiple: u64,
+    independent: Option<Independent>,
 }
 
 /// Where a loop was left, which says whether the last run of its header began an iteration.
@@ -93,7 +106,7 @@ impl Decoder<'_, '_> {
         Ok(())
     }
 
-    /// Notes the loop that a block heads, if its control promises a count.
+    /// Notes the loop that a block heads, if its control promises anything.
     pub fn prepare_loop(&mut self, block: &[Inst]) -> Result<()> {
         let [label, .., merge, last] = block else { return Ok(()) };
         let (Op::LoopMerge, &[merge, continued, control, ref literals @ ..]) = (merge.op(), merge.args()) else {
@@ -101,41 +114,59 @@ impl Decoder<'_, '_> {
         };
         let (control, mut literals) = (LoopControl(control), literals.iter().map(|&literal| u64::from(literal)));
         let mut literal = |bit| if control.contains(bit) { literals.next() } else { None };
-        let [_, least, most, multiple] = [
+        let [length, least, most, multiple] = [
             LoopControl::DependencyLength,
             LoopControl::MinIterations,
             LoopControl::MaxIterations,
             LoopControl::IterationMultiple,
         ]
         .map(&mut literal);
-        if least.or(most).or(multiple).is_some() {
+        let distance = if control.contains(LoopControl::DependencyInfinite) { Some(u64::MAX) } else { length };
+        if distance.is_some() {
+            self.loops.watched.insert(self.function);
+        }
+        if least.or(most).or(multiple).or(distance).is_some() {
             let counted = Counted {
                 header: label.id(),
                 continued,
-                merge,
                 test: if last.op() == Op::Branch { last.args()[0] } else { label.id() },
                 count: self.d.registers.scratch(2)?.at,
                 least: least.unwrap_or(0),
                 most: most.unwrap_or(u64::MAX),
                 multiple: multiple.unwrap_or(1).max(1),
+                independent: distance.map(|distance| Independent {
+                    function: self.function,
+                    header: label.id(),
+                    distance,
+                }),
             };
             self.d.registers.image[counted.count as usize] = Cell::new(0);
-            self.loops.extend([(counted.header, counted), (merge, counted)]);
+            self.loops.by_header.insert(counted.header, counted);
+            self.loops.by_merge.insert(merge, counted);
         }
         Ok(())
     }
 
     pub fn count_iterations(&mut self, label: u32) {
-        if let Some(&counted) = self.loops.get(&label) {
-            self.check(if label == counted.header { Check::Iterate(counted) } else { Check::Leave(counted) });
+        if let Some(&counted) = self.loops.by_merge.get(&label) {
+            self.check(Check::Leave(counted));
         }
+        if let Some(&counted) = self.loops.by_header.get(&label) {
+            self.check(Check::Iterate(counted));
+        }
+    }
+
+    pub fn leave_function(&mut self) {
+        if self.loops.watched.contains(&self.function) {
+            self.check(Check::Return(self.function));
+        }
+        self.emit(Step::Return);
     }
 
     /// Precedes the branch of the block `label`.
     pub fn note_loop_edges(&mut self, label: u32) {
         for target in branch_targets(self.current) {
-            let Some(&counted) = self.loops.get(&target) else { continue };
-            if target == counted.merge {
+            if let Some(&counted) = self.loops.by_merge.get(&target) {
                 let exit = match label {
                     _ if label == counted.continued || branch_targets(self.current).any(|it| it == counted.header) => {
                         Exit::Bottom
@@ -144,7 +175,8 @@ impl Decoder<'_, '_> {
                     _ => Exit::Middle,
                 };
                 self.emit_pure(Pure::Set { to: counted.count + 1, cell: Cell::new(exit as u64) });
-            } else if !self.is_decoded(target) {
+            }
+            if let Some(&counted) = self.loops.by_header.get(&target).filter(|_| !self.is_decoded(target)) {
                 self.emit_pure(Pure::Copy { to: counted.count, from: ZERO, count: 1 });
             }
         }
@@ -204,11 +236,19 @@ impl Machine<'_> {
                 }
                 (wraps && !self.code.prefers_poison).then_some(Hazard::Wrap)
             }
-            Check::Iterate(Counted { count, most, .. }) => {
+            Check::Iterate(Counted { count, most, independent, .. }) => {
+                if let Some(promise) = independent {
+                    invocation.dependences.begin_iteration(promise);
+                }
                 registers[count as usize].bits += 1;
                 (registers[count as usize].bits - 1 > most).then_some(Hazard::BrokenLoopControl)
             }
-            Check::Leave(Counted { count, least, most, multiple, .. }) => {
+            Check::Return(function) => {
+                invocation.dependences.leave_function(function);
+                None
+            }
+            Check::Leave(Counted { header, count, least, most, multiple, .. }) => {
+                invocation.dependences.leave_loop(header);
                 let (headers, exit) =
                     (std::mem::take(&mut registers[count as usize].bits), registers[count as usize + 1].bits);
                 let keeps = |count: u64| (least..=most).contains(&count) && count.is_multiple_of(multiple);

@@ -1,7 +1,7 @@
 //! Lays out an entry point's functions as one list of steps.
 
 use super::Purpose;
-use super::checks::Counted;
+use super::checks::Loops;
 use super::decode_access::MemoryOperands;
 use super::decode_pure::require;
 use super::floats::FloatRules;
@@ -68,15 +68,14 @@ pub(super) struct Decoder<'d, 'm> {
     /// The lanes that the current instruction's steps copy.
     moved: u64,
     pub rules: FloatRules,
-    /// By the labels of their headers and merge blocks.
-    pub loops: FxHashMap<u32, Counted>,
+    pub loops: Loops,
     /// What is emitted to each stream.
     pub vertices: FxHashMap<u32, Rc<Vertex>>,
     /// The variable that an intersection shader reports.
     pub hit_attributes: Option<u32>,
     constants: FxHashMap<u64, u32>,
     /// The function being decoded.
-    function: u32,
+    pub function: u32,
     functions: FxHashMap<u32, Function>,
     uses: FxHashMap<u32, Use>,
     labels: FxHashMap<u32, u32>,
@@ -143,7 +142,7 @@ impl<'d, 'm> Decoder<'d, 'm> {
             current: d.module.inst(0),
             entry,
             audits: purpose == Purpose::Audit,
-            loops: FxHashMap::default(),
+            loops: Loops::default(),
             vertices: FxHashMap::default(),
             hit_attributes: d.variables.iter().find(|it| it.storage == StorageClass::HitAttributeKHR).map(|it| it.id),
             constants: FxHashMap::default(),
@@ -369,12 +368,12 @@ impl<'d, 'm> Decoder<'d, 'm> {
         let (inst, args) = (self.current, self.current.args());
         match inst.op() {
             op if op.is_branch() => self.branch(label)?,
-            Op::Return => self.emit(Step::Return),
+            Op::Return => self.leave_function(),
             Op::ReturnValue => {
                 let Slot { at, count, .. } = self.result;
                 self.emit_pure(Pure::Copy { to: at, from: self.d.sized(args, 0, count)?, count });
                 self.mark(self.function, self.result);
-                self.emit(Step::Return);
+                self.leave_function();
             }
             Op::Kill | Op::TerminateInvocation => self.emit(Step::Kill),
             Op::Unreachable => {

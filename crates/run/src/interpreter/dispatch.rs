@@ -1,6 +1,7 @@
 //! Binds a job to a decoded entry point, and starts its invocations.
 
 use super::decode::Decoder;
+use super::dependence::Dependences;
 use super::floats::{Noise, Rounding};
 use super::image::SAMPLER_SHIFT;
 use super::machine::{Code, Invocation, Machine, Status};
@@ -273,6 +274,7 @@ impl<'m> Program<'m> {
                     invocation.position.push(machine.enter(self.code.entry)? as u32);
                     (invocation.status, invocation.doubt) = (Status::Ready, State::default());
                     invocation.log = Log { invocation: index, ..Log::default() };
+                    invocation.dependences = Dependences::default();
                     grid.start(index, std::mem::take(&mut is_first), invocation, &mut machine)?;
                 }
                 machine.run_together(live, settings.reversed)?;
@@ -308,6 +310,7 @@ impl<'m> Program<'m> {
             doubt: State::default(),
             pixel: [0, 0],
             log: Log::default(),
+            dependences: Dependences::default(),
         }));
         Ok(())
     }

@@ -279,7 +279,7 @@ impl Machine<'_> {
         let mut read = Reader { registers: &invocation.registers, state: handle.state.without(State::VOLATILE) };
         let (stored, signed) = (image.form.number.scalar(), matches!(image.form.number, Number::Signed(_)));
         let texel = access.texel;
-        let mut volatile_read = None;
+        let mut texel_read = None;
         let result = match access.op {
             Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryLevels | Op::ImageQuerySamples => {
                 size_query(access.op, image, read.lane(access.lod, 0))
@@ -302,7 +302,7 @@ impl Machine<'_> {
                     [pointer; 4]
                 } else {
                     let (channels, first) = (texture.load(pointer), texture.pieces()[0]);
-                    volatile_read = Some((pointer, first));
+                    texel_read = Some((pointer, first));
                     found.is_none().then(|| self.count_out_of_bounds(step));
                     channels.map(|cell| converted(cell, stored, texel.ty, signed))
                 }
@@ -322,8 +322,8 @@ impl Machine<'_> {
         for (to, cell) in invocation.registers[texel.slot.range()].iter_mut().zip(result) {
             *to = if blends { self.noise.shake(texel.ty, cell, &mut std::iter::empty()) } else { cell }.with(state);
         }
-        volatile_read.map_or(Ok(()), |(pointer, piece)| {
-            self.log_if_volatile(Direction::Load, invocation, pointer, piece, Cell::UNDEFINED)
+        texel_read.map_or(Ok(()), |(pointer, piece)| {
+            self.observe(Direction::Load, invocation, pointer, piece, Cell::UNDEFINED, step)
         })
     }
 }

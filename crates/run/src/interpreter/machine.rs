@@ -3,6 +3,7 @@
 use super::access::{Atomic, Transfer};
 use super::checks::Check;
 use super::decode::Function;
+use super::dependence::Dependences;
 use super::floats::Noise;
 use super::group::Collective;
 use super::image::ImageAccess;
@@ -114,6 +115,7 @@ pub(super) struct Invocation {
     pub doubt: State,
     pub pixel: [u32; 2],
     pub log: Log,
+    pub dependences: Dependences,
 }
 
 pub(super) struct Machine<'a> {

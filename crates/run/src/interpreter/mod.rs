@@ -10,6 +10,7 @@ mod decode;
 mod decode_access;
 mod decode_compute;
 mod decode_pure;
+mod dependence;
 mod dispatch;
 pub(crate) mod floats;
 mod group;

@@ -133,7 +133,22 @@ pub fn switch(i: &At<'_>) -> Check {
 }
 
 pub fn loop_merge(i: &At<'_>) -> Check {
-    let control = L(i.arg(2));
+    loop_mask(i, 2)
+}
+
+pub fn loop_control(i: &At<'_>) -> Check {
+    i.warn(|| {
+        let after = i.inst.index() + 1;
+        let precedes_branch = after < i.module.inst_count() && i.module.inst(after).op().is_branch();
+        ensure!(precedes_branch, Layout, "OpLoopControlINTEL must come just before its block's branch");
+        loop_mask(i, 0)
+    });
+    Ok(())
+}
+
+/// The mask is the operand `at`, and its literals follow it.
+fn loop_mask(i: &At<'_>, at: usize) -> Check {
+    let control = L(i.arg(at));
     let unrolls = control.intersects(L::Unroll | L::PeelCount | L::PartialCount);
     ensure!(
         !(unrolls && control.contains(L::DontUnroll)),
@@ -142,7 +157,7 @@ pub fn loop_merge(i: &At<'_>) -> Check {
     );
     let earlier = (control.0 & (L::DependencyLength | L::MinIterations | L::MaxIterations).0).count_ones() as usize;
     ensure!(
-        !control.contains(L::IterationMultiple) || i.arg(3 + earlier) != 0,
+        !control.contains(L::IterationMultiple) || i.arg(at + 1 + earlier) != 0,
         Branch,
         "IterationMultiple cannot be 0"
     );

@@ -201,6 +201,7 @@ fn operation(i: &At<'_>) -> Check {
 
         Op::Unreachable => Ok(()),
         Op::LoopMerge => control::loop_merge(i),
+        Op::LoopControlINTEL => control::loop_control(i),
         Op::BranchConditional => control::branch_conditional(i),
         Op::Switch => control::switch(i),
         Op::Return | Op::ReturnValue => control::ret(i),

@@ -174,7 +174,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Follows an access to a scalar, for what it does besides moving the value.
+    /// Checks an access against the running loops' promises, and logs it if it is volatile.
+    /// Each scalar is an event of its own, so that a struct may be accessed whole or member by member.
     pub fn observe(
         &mut self,
         direction: Direction,
@@ -190,18 +191,6 @@ impl Machine<'_> {
         {
             self.note(Hazard::LoopDependency, step);
         }
-        self.log_if_volatile(direction, by, pointer, piece, cell)
-    }
-
-    /// Each scalar is an event of its own, so that a struct may be accessed whole or member by member.
-    fn log_if_volatile(
-        &mut self,
-        direction: Direction,
-        by: &mut Invocation,
-        pointer: Cell,
-        piece: Piece,
-        cell: Cell,
-    ) -> Result<()> {
         if !(pointer.state | piece.marks).has(State::VOLATILE) {
             return Ok(());
         }
